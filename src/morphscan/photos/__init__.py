@@ -1,0 +1,1 @@
+"""Bytes to upright sRGB pixels, within limits; finding files; the one resize."""

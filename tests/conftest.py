@@ -1,0 +1,89 @@
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+
+from morphscan import Screener
+from morphscan.photos.decode import decode
+from morphscan.synthesis import degrade
+from morphscan.synthesis.warp import remap, source_map
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+HOPPER, COLLINS, MORPH = (EXAMPLES / name for name in ("hopper.jpg", "collins.jpg", "morph.jpg"))
+COMMAND = [sys.executable, "-m", "morphscan"]
+
+
+def run(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def assert_one_line_error(done, words):
+    assert done.returncode == 2
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    assert words in done.stderr
+
+
+@pytest.fixture(scope="session")
+def screener():
+    return Screener()
+
+
+@pytest.fixture(scope="session")
+def hopper():
+    return decode(HOPPER)[0]
+
+
+@pytest.fixture(scope="session")
+def portrait(screener, hopper):
+    return screener.locator([hopper])
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("MORPHSCAN_DATA"):
+        pytest.skip("MORPHSCAN_DATA does not name the folder of real photos")
+    return Path(os.environ["MORPHSCAN_DATA"])
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory, portrait):
+    """Forty pictures that count as different photos: one face, reshaped and relit."""
+    folder = tmp_path_factory.mktemp("people")
+    head = portrait.trimmed(4.5).scaled(66)
+    for number in range(40):
+        rng = np.random.default_rng(number)
+        where = source_map(head.points, head.points + rng.normal(0, 1, head.points.shape), head.image.size)
+        light = Image.fromarray(rng.uniform(0.45, 1.2, (7, 7)).astype(np.float32)).resize(head.image.size)
+        pixels = (remap(np.asarray(head.image), where) * np.asarray(light)[..., None]).clip(0, 255)
+        degrade.grain(Image.fromarray(pixels.astype(np.uint8)), 2, rng).save(folder / f"{number:02}.jpg", quality=92)
+    return folder
+
+
+@contextmanager
+def serving(*arguments, **environment):
+    """A real service on a free loopback port: its process and its address."""
+    command = [*COMMAND, "serve", "--port", "0", *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+        try:
+            address = process.stderr.readline().split()[-1]
+            httpx.get(f"{address}/healthz", timeout=60).raise_for_status()
+            yield process, address
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="session")
+def service():
+    with serving("--workers", 1, "--queue", 6, "--queue-mb", 4) as (_, address):
+        yield address

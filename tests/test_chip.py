@@ -1,0 +1,62 @@
+import struct
+from contextlib import suppress
+
+import pytest
+from conftest import HOPPER
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from morphscan.errors import NotAssessed
+from morphscan.photos.chip import chip_images
+
+
+def element(tag, contents):
+    return bytes.fromhex(tag) + b"\x83" + len(contents).to_bytes(3, "big") + contents
+
+
+def nested(tags, contents):
+    for tag in reversed(tags.split()):
+        contents = element(tag, contents)
+    return contents
+
+
+def data_group(*blocks):
+    templates = b"".join(element("7f60", element("a1", b"\x87\x02\x01\x01") + block) for block in blocks)
+    return nested("75 7f61", bytes([2, 1, len(blocks)]) + templates)
+
+
+def old_block(image, feature_points=2):
+    face = bytes(14 + 8 * feature_points + 12) + image
+    face = struct.pack(">IH", 6 + len(face), feature_points) + face
+    return element("5f2e", b"FAC\x00010\x00" + struct.pack(">IH", 14 + len(face), 1) + face)
+
+
+def new_block(image):
+    return nested("7f2e a1 65 a1 30 a1 a0 a0 80", image)
+
+
+@pytest.mark.parametrize("block", [old_block, new_block])
+def test_a_chip_file_scores_as_the_photo_inside(block, screener):
+    assert screener.check(data_group(block(HOPPER.read_bytes())) + bytes(7)).score == screener.check(HOPPER).score
+
+
+def test_two_portraits_on_a_chip_are_not_passed(screener):
+    photo = HOPPER.read_bytes()
+    assert screener.check(data_group(old_block(photo), new_block(photo))).reason == "several_faces"
+
+
+@settings(max_examples=600, derandomize=True, deadline=None)
+@given(
+    st.sampled_from([old_block, new_block]),
+    st.lists(st.tuples(st.integers(0, 70), st.integers(0, 255)), max_size=4),
+    st.integers(0, 140),
+)
+def test_a_damaged_file_is_refused_or_yields_its_own_bytes(block, changes, length):
+    data = bytearray(data_group(block(b"picture")))
+    for place, value in changes:
+        data[place] = value
+    damaged = bytes(data[:length])
+    with suppress(NotAssessed):
+        images = chip_images(damaged)
+        assert images
+        assert all(image in damaged for image in images)
