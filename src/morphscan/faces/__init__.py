@@ -1,0 +1,1 @@
+"""Find the face, place landmarks, cut the crop."""

@@ -1,0 +1,121 @@
+"""Searching a photo for faces, on reduced copies and at every quarter turn."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import dlib
+import numpy as np
+from PIL import Image, ImageOps
+
+from morphscan.faces.crop import Box
+from morphscan.photos.resize import rescale
+
+# A scan in which the largest face is smaller than this would miss faces of 40% its size.
+_CLEAR_VIEW = 175
+_CLOSE_UP = 160
+
+
+class Finder(Protocol):
+    """Finds upright faces in one scan. `sizes` are the long sides to try; `sure` ends the search."""
+
+    sizes: tuple[int, ...]
+    sure: float
+
+    def __call__(self, scan: Image.Image) -> list[tuple[Box, float]]: ...
+
+
+class DlibFinder:
+    sizes: tuple[int, ...] = (400, 850, 1800)
+    sure = 0.6
+
+    def __init__(self) -> None:
+        self._detector = dlib.get_frontal_face_detector()
+
+    def __call__(self, scan: Image.Image) -> list[tuple[Box, float]]:
+        boxes, confidences, _ = self._detector.run(np.asarray(scan.convert("L")))
+        return [((b.left(), b.top(), b.right(), b.bottom()), c) for b, c in zip(boxes, confidences, strict=True)]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A box in the photo's pixels, around a face that lies `turns` quarter turns clockwise."""
+
+    box: Box
+    confidence: float
+    turns: int
+
+    @property
+    def size(self) -> float:
+        left, top, right, bottom = self.box
+        return math.sqrt((right - left) * (bottom - top))
+
+
+def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
+    """The faces of the most convincing scan, the main one first."""
+    # One cheap pass over a large photo serves every later scan.
+    step = max(1, max(image.size) // finder.sizes[-1])
+    small = image.reduce(step) if step > 1 else image
+    best: list[Found] = []
+    best_factor = 1.0
+    for factor, border in _scans(finder, small):
+        scan = ImageOps.expand(_scaled(small, factor), border, "grey")
+        for turns in (0, 1, 3, 2):
+            found = _look(finder, scan, border, turns, image.size)
+            if _confidence(found) > _confidence(best):
+                best, best_factor = found, factor
+            if _confidence(best) >= finder.sure:
+                break
+        if _confidence(best) >= finder.sure:
+            break
+    if not best:
+        return []
+    closer = min(1.3 * _CLEAR_VIEW * step / best[0].size, finder.sizes[-1] / max(small.size), 2.0)
+    if best[0].size / step * best_factor < _CLEAR_VIEW and closer > best_factor:
+        others = _look(finder, _scaled(small, closer), 0, best[0].turns, image.size)
+        best += [face for face in others if not any(_overlap(face, known) for known in best)]
+    return _ranked(finder, best)
+
+
+def _scans(finder: Finder, image: Image.Image) -> Iterator[tuple[float, int]]:
+    """Scale factors and borders, cheapest first."""
+    side = max(image.size)
+    yield min(finder.sizes[0] / side, 3.0), 0
+    yield _CLOSE_UP / side, _CLOSE_UP // 4  # A face that fills the frame needs room around it.
+    for smaller, size in zip(finder.sizes, finder.sizes[1:], strict=False):
+        if smaller < 1.5 * side:
+            yield min(size / side, 2.0), 0
+
+
+def _scaled(image: Image.Image, factor: float) -> Image.Image:
+    step = max(1, int(1 / factor))
+    return rescale(image.reduce(step) if step > 1 else image, factor * step)
+
+
+def _look(finder: Finder, scan: Image.Image, border: int, turns: int, size: tuple[int, int]) -> list[Found]:
+    turned = scan.rotate(90 * turns, expand=True)
+    found = []
+    for box, confidence in finder(turned):
+        corners = np.reshape(box, (2, 2)) / turned.size
+        for _ in range(turns):
+            corners = np.column_stack([1 - corners[:, 1], corners[:, 0]])
+        corners = (np.sort(corners, axis=0) * scan.size - border) / (np.array(scan.size) - 2 * border) * size
+        left, top, right, bottom = corners.ravel().tolist()
+        found.append(Found((left, top, right, bottom), confidence, turns))
+    return _ranked(finder, found)
+
+
+def _ranked(finder: Finder, found: list[Found]) -> list[Found]:
+    """Largest first. Beside a clearer face, a faint one is nearly always a fold or a flag."""
+    floor = min(_confidence(found), finder.sure / 2)
+    return sorted((face for face in found if face.confidence >= floor), key=lambda face: -face.size)
+
+
+def _confidence(found: list[Found]) -> float:
+    return max((face.confidence for face in found), default=-math.inf)
+
+
+def _overlap(one: Found, other: Found) -> bool:
+    sides = np.minimum(one.box[2:], other.box[2:]) - np.maximum(one.box[:2], other.box[:2])
+    return bool(sides.clip(0).prod() > 0.5 * min(one.size, other.size) ** 2)

@@ -1,0 +1,84 @@
+"""Choosing the one face that a photo is about."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from morphscan.errors import NotAssessed
+from morphscan.faces.crop import Box, Crop, Frame, cut
+from morphscan.faces.finder import Finder, find_faces
+from morphscan.faces.landmarks import LandmarkNetwork, place_landmarks
+from morphscan.faces.points import MIRRORED, eye_distance
+from morphscan.photos.resize import rescale
+
+# A second face of at least this share of the first one's width might be the applicant's.
+SIMILAR_SIZE = 0.62
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """A photo with its main face. `note` tells of anything else in it that a person should know."""
+
+    image: Image.Image
+    points: np.ndarray
+    box: Box
+    note: str | None = None
+
+    @property
+    def eye_distance(self) -> float:
+        return eye_distance(self.points)
+
+    def crop(self, crop: Crop) -> np.ndarray:
+        return cut(self.image, crop.frame(self.points, self.box), crop.size)
+
+    def moved(self, image: Image.Image, factor: float | np.ndarray = 1, shift: float | np.ndarray = 0) -> "Portrait":
+        """The same face on another image, at `factor * place + shift`."""
+        left, top, right, bottom = (np.reshape(self.box, (2, 2)) * factor + shift).ravel().tolist()
+        return Portrait(image, self.points * factor + shift, (left, top, right, bottom), self.note)
+
+    def scaled(self, eye_distance: float) -> "Portrait":
+        image = rescale(self.image, eye_distance / self.eye_distance)
+        return self.moved(image, np.divide(image.size, self.image.size))
+
+    def at_most(self, eye_distance: float) -> "Portrait":
+        return self.scaled(eye_distance) if self.eye_distance > eye_distance else self
+
+    def mirrored(self) -> "Portrait":
+        width = self.image.width
+        left, top, right, bottom = self.box
+        points = self.points[MIRRORED] * [-1, 1] + [width, 0]
+        return Portrait(ImageOps.mirror(self.image), points, (width - right, top, width - left, bottom), self.note)
+
+    def trimmed(self, width: float) -> "Portrait":
+        """Only the head: a square `width` eye distances wide, where the photo reaches that far."""
+        centre, reach = self.points.mean(axis=0), width * self.eye_distance / 2
+        left, top = np.clip(centre - reach, 0, np.array(self.image.size) - 1).astype(int).tolist()
+        right, bottom = np.clip(centre + reach, (left + 1, top + 1), self.image.size).astype(int).tolist()
+        return self.moved(self.image.crop((left, top, right, bottom)), shift=-np.array([left, top]))
+
+
+@dataclass(frozen=True)
+class Locator:
+    finder: Finder
+    landmarks: LandmarkNetwork
+
+    def __call__(self, pages: list[Image.Image]) -> Portrait:
+        """Raises `NotAssessed` unless the pages hold one main face between them."""
+        searched = [(number, page, find_faces(self.finder, page)) for number, page in enumerate(pages, 1)]
+        with_faces = [page for page in searched if page[2]]
+        if not with_faces:
+            raise NotAssessed("no_face", "No face was found. Send a frontal photo of the whole head.")
+        if len(with_faces) > 1:
+            raise NotAssessed("several_faces", "Several pages of the file show a face. Send each photo alone.")
+        number, image, (main, *others) = with_faces[0]
+        if any(other.size >= SIMILAR_SIZE * main.size for other in others):
+            raise NotAssessed("several_faces", "The photo shows several faces. Crop it to one person.")
+        notes = ["A much smaller second face, such as a ghost portrait, was not assessed."] if others else []
+        if len(pages) > 1:
+            notes.append(f"Page {number} of {len(pages)} was assessed; no face was found on the others.")
+        left, top, right, bottom = main.box
+        side = 1.35 * main.size
+        start = Frame((left + right) / 2, (top + bottom) / 2, side, side, main.turns * math.pi / 2)
+        return Portrait(image, place_landmarks(self.landmarks, image, start), main.box, " ".join(notes) or None)
