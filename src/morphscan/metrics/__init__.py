@@ -1,0 +1,1 @@
+"""Pure functions of scores. A higher score is more like a morph."""

@@ -1,0 +1,70 @@
+"""Error rates of ISO/IEC 20059 and 30107-3.
+
+The tie rule: a score at or above a threshold is flagged. MACER (APCER) is the share of morphs not
+flagged, and BSCER (BPCER) is the share of genuine photos flagged.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Both rates at every distinct threshold, from flagging everything to flagging nothing."""
+
+    macer: np.ndarray
+    bscer: np.ndarray
+
+    @property
+    def eer(self) -> float:
+        """Where the straight line between two neighbouring points crosses MACER = BSCER."""
+        gap = self.macer - self.bscer
+        after = int(np.argmax(gap >= 0))
+        share = gap[after - 1] / (gap[after - 1] - gap[after])
+        return float(self.macer[after - 1] + share * (self.macer[after] - self.macer[after - 1]))
+
+    @property
+    def auc(self) -> float:
+        """The chance that a morph outscores a genuine photo, a tie counting as half."""
+        return float(np.trapezoid(self.macer - 1, self.bscer)) + 0.0
+
+    def macer_at(self, bscer: float) -> float:
+        """The lowest MACER of any real threshold whose BSCER is at most `bscer`."""
+        return float(self.macer[self.bscer <= bscer + 1e-12].min())
+
+    def bscer_at(self, macer: float) -> float:
+        return float(self.bscer[self.macer <= macer + 1e-12].min())
+
+    def summary(self) -> dict[str, float]:
+        return {
+            "eer": self.eer,
+            "auc": self.auc,
+            **{f"macer_at_bscer_{n}": self.macer_at(n / 100) for n in (1, 5)},
+            **{f"bpcer_at_apcer_{n}": self.bscer_at(n / 100) for n in (10, 5, 1)},
+        }
+
+
+class Ranking:
+    """Two sets of scores, sorted once, from which curves under any weights are cheap."""
+
+    def __init__(self, *, bona_fide: ArrayLike, morph: ArrayLike) -> None:
+        genuine, morphs = np.asarray(bona_fide, float), np.asarray(morph, float)
+        scores = np.concatenate([genuine, morphs])
+        if not (genuine.size and morphs.size) or np.isnan(scores).any():
+            raise ValueError("error rates need at least one score of each class, and no NaN")
+        levels, ranks = np.unique(scores, return_inverse=True)
+        self._levels = len(levels)
+        self._bona_fide, self._morph = ranks[: genuine.size], ranks[genuine.size :]
+
+    def curve(self, bona_fide_weights: np.ndarray | None = None, morph_weights: np.ndarray | None = None) -> Curve:
+        return Curve(self._below(self._morph, morph_weights), 1 - self._below(self._bona_fide, bona_fide_weights))
+
+    def _below(self, ranks: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        counts = np.concatenate([[0], np.bincount(ranks, weights, self._levels).cumsum()])
+        return counts / counts[-1]
+
+
+def curve(*, bona_fide: ArrayLike, morph: ArrayLike) -> Curve:
+    return Ranking(bona_fide=bona_fide, morph=morph).curve()
