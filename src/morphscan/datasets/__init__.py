@@ -1,0 +1,1 @@
+"""Manifests, folder layouts, score files and the portrait cache."""

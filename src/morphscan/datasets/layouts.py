@@ -1,0 +1,67 @@
+"""What a user's DATA argument holds: a manifest, a known folder layout, or a plain folder of genuine photos."""
+
+import os
+import re
+from pathlib import Path
+
+from morphscan.datasets.manifest import Entry, method_name, read_manifest
+from morphscan.errors import MorphscanError
+from morphscan.photos.find import PhotoWalk
+
+
+def read_photos(data: Path, labelled: bool = False) -> list[Entry]:
+    PhotoWalk([data]).require_any_path()
+    manifest = data / "manifest.csv" if data.is_dir() else data
+    if manifest.is_file():
+        entries = read_manifest(manifest, labelled)
+    elif (data / "raw").is_dir() and (tools := sorted(p for p in data.glob("morph_*") if p.is_dir())):
+        entries = _folder(data, data / "raw", "")
+        for tool in tools:
+            entries += _folder(data, tool, method_name(tool.name))
+    elif root := next(
+        (r for r in (data / "images", data) if (r / "bonafide").is_dir() and (r / "morphs").is_dir()), None
+    ):
+        entries = _folder(data, root / "bonafide", "")
+        for entry in _folder(data, root / "morphs", "morph"):
+            first, *rest = Path(entry.path).relative_to(root / "morphs").parts
+            entries.append(Entry(entry.path, entry.name, True, method_name(first if rest else ""), entry.columns))
+    elif labelled:
+        raise MorphscanError(
+            f"{data}: cannot tell genuine photos from morphs. It needs a manifest.csv, or raw/ and morph_*/, "
+            "or images/bonafide/ and images/morphs/."
+        )
+    else:
+        entries = [Entry(path, os.path.relpath(path, data)) for path in PhotoWalk([data])]
+    if not entries:
+        raise MorphscanError(f"{data}: no photos found.")
+    return entries
+
+
+def read_genuine(data: Path, split: str | None = None) -> list[Entry]:
+    entries = select_split(read_photos(data), split, data)
+    if morphs := [entry for entry in entries if entry.is_morph]:
+        raise MorphscanError(
+            f"{data}: {len(morphs)} photos are labelled as morphs, first '{morphs[0].name}'. Give genuine photos only."
+        )
+    return entries
+
+
+def select_split(entries: list[Entry], split: str | None, data: Path) -> list[Entry]:
+    chosen = [entry for entry in entries if split is None or entry.columns.get("split") == split.lower()]
+    if not chosen:
+        raise MorphscanError(f"{data}: no photo has the split '{split}'.")
+    return chosen
+
+
+def _folder(root: Path, folder: Path, method: str) -> list[Entry]:
+    return [
+        Entry(path, Path(path).relative_to(root).as_posix(), bool(method), method, _people(path, bool(method)))
+        for path in PhotoWalk([folder])
+    ]
+
+
+def _people(path: str, is_morph: bool) -> dict[str, str]:
+    """The people in a file name of FRLL (001_03), FERET (00001_930831_fa) or FRGC (02463d452)."""
+    stem = Path(path).stem
+    ids = re.findall(r"(?:^|[_-])(\d{5}|\d{3})(?=d\d|[_-]|$)", stem)
+    return {"subject": "+".join(ids)} if len(ids) == 1 + is_morph else {}
