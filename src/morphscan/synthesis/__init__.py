@@ -1,0 +1,1 @@
+"""Morphs and degradations, for training and for controls."""

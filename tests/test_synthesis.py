@@ -1,0 +1,88 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import COLLINS, HOPPER, assert_one_line_error, run
+from PIL import Image
+
+from morphscan.faces.points import EYES
+from morphscan.photos.decode import decode
+from morphscan.synthesis import degrade
+from morphscan.synthesis.morphs import METHODS
+from morphscan.synthesis.pairing import look_alikes
+from morphscan.synthesis.warp import similarity, source_map, transform
+from morphscan.synthesis.wear import worn
+
+
+@pytest.fixture(scope="module")
+def collins(screener):
+    return screener.locator(decode(COLLINS))
+
+
+def test_a_similarity_is_recovered(portrait):
+    assert similarity(portrait.points, transform(portrait.points, 2j, 3 - 4j)) == pytest.approx((2j, 3 - 4j))
+
+
+def test_a_warp_takes_each_landmark_to_its_partner(portrait):
+    target = portrait.points.mean(axis=0) * 0.1 + portrait.points * 0.9
+    columns, rows = target.astype(int).T
+    read_from = source_map(portrait.points, target, portrait.image.size)[rows, columns] + 0.5
+    assert np.abs(read_from - portrait.points).max() < 1.5
+
+
+def test_a_blend_has_its_share_of_each_face(portrait):
+    dark, light = (replace(portrait, image=Image.new("RGB", portrait.image.size, (level,) * 3)) for level in (40, 240))
+    morph = METHODS["whole_frame"](dark, light, 0.25, np.random.default_rng(0))
+    assert morph.portrait.image.getpixel((265, 230)) == (90, 90, 90)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_morph_changes_only_what_its_mask_says(method, portrait, collins):
+    morph = METHODS[method](portrait, collins, 0.5, np.random.default_rng(1))
+    change = np.abs(np.asarray(morph.portrait.image, float) - morph.unblended).mean(axis=2)
+    assert change[morph.mask > 0.9].mean() > 1.5
+    assert change[morph.mask == 0].sum() == 0
+
+
+def test_wear_follows_its_seed(portrait):
+    first, again, other = (np.asarray(worn(portrait, seed).image) for seed in (3, 3, 4))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_grain_is_grey_with_the_stated_strength():
+    noisy = np.asarray(degrade.grain(Image.new("RGB", (200, 200), "grey"), 4, np.random.default_rng(0)), float)
+    assert noisy.std() == pytest.approx(4, rel=0.03)
+    assert np.ptp(noisy, axis=2).max() == 0
+
+
+def test_an_unsharp_mask_has_its_closed_form_gain():
+    wave = np.tile(128 + 40 * np.cos(2 * np.pi * np.arange(200) / 10), (9, 1)).round().astype(np.uint8)
+    sharp = np.asarray(degrade.sharpen(Image.fromarray(wave), 1.5, 1.0))[:, 20:180]
+    assert sharp.std() / wave.std() == pytest.approx(2 - np.exp(-2 * (np.pi * 1.5 / 10) ** 2), rel=0.02)
+
+
+def test_passport_framing(screener, portrait):
+    framed = screener.locator([degrade.passport_framed(portrait)])
+    assert framed.image.size == (413, 531)
+    assert framed.points[EYES, 0] == pytest.approx([206.5 - 55, 206.5 + 55], abs=4)
+
+
+def test_a_look_alike_is_the_nearest_other_person():
+    partners = look_alikes(np.array([[0.0], [0.1], [1], [5]]), ["a", "a", "b", "c"], 2)
+    assert [p.tolist() for p in partners] == [[2, 3], [2, 3], [1, 0], [2, 1]]
+
+
+def test_morphing_a_pair_never_overwrites(tmp_path, screener):
+    command = ("morph", HOPPER, COLLINS, "--output", tmp_path / "m.png")
+    assert run(*command).returncode == 0
+    assert screener.check(tmp_path / "m.png").score > screener.check(HOPPER).score
+    assert_one_line_error(run(*command), "already exists")
+
+
+def test_morphing_a_folder(tmp_path, people):
+    assert run("morph", people, "--output", tmp_path, "--method", "all", "--count", len(METHODS)).returncode == 0
+    rows = list(csv.DictReader((tmp_path / "manifest.csv").read_text().splitlines()))
+    assert {row["method"] for row in rows} == set(METHODS)
+    assert all((tmp_path / row["path"]).is_file() and row["first"] != row["second"] for row in rows)
