@@ -1,0 +1,55 @@
+"""A timm backbone that says, place by place, whether a face was blended."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from morphscan.detectors.hub import Normalise, backbone
+
+_WIDTH = 64
+
+
+class Classifier(nn.Module):
+    """The score is a weighted mean of the map, so the map is the score's real evidence."""
+
+    def __init__(
+        self,
+        name: str,
+        stages: tuple[int, ...],
+        per_pixel: bool,
+        frozen: tuple[str, ...],
+        size: int,
+        pretrained: bool,
+    ) -> None:
+        super().__init__()
+        sized = {"img_size": size} if name.startswith("vit") else {}
+        self.body = backbone(name, pretrained, out_indices=stages, **sized)
+        self.normalise = Normalise.of(self.body)
+        self.per_pixel = per_pixel
+        self.laterals = nn.ModuleList(nn.Conv2d(c, _WIDTH, 1) for c in self.body.feature_info.channels())
+        self.head = nn.Sequential(nn.BatchNorm2d(_WIDTH), nn.SiLU(), nn.Conv2d(_WIDTH, 2, 1))
+        for path, parameter in self.body.named_parameters():
+            parameter.requires_grad = not path.startswith(frozen)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        maps = [lateral(x) for lateral, x in zip(self.laterals, self.body(self.normalise(crops)), strict=True)]
+        merged = maps[0]
+        for coarser in maps[1:]:
+            merged = merged + F.interpolate(coarser, merged.shape[-2:], mode="bilinear")
+        logits, attention = self.head(merged).float().unbind(1)
+        if not self.per_pixel:
+            return logits.mean((1, 2)), logits
+        return (attention.flatten(1).softmax(1) * logits.flatten(1)).sum(1), logits
+
+    def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+        """Each example holds one or more crops, each with the mask of what was blended in it."""
+        scores, logits = self(batch["crops"].flatten(0, 1))
+        masks = batch["masks"].flatten(0, 1)
+        labels = (masks.amax((1, 2)) > 0).float()
+        # Softened labels keep the scores of easy photos apart, which thresholds and fusion need.
+        loss = F.binary_cross_entropy_with_logits(scores, 0.01 + 0.98 * labels)
+        if self.per_pixel:
+            wanted = F.interpolate(masks[:, None], logits.shape[-2:], mode="area")[:, 0]
+            loss = loss + 2 * F.binary_cross_entropy_with_logits(logits, wanted)
+        return loss

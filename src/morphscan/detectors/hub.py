@@ -1,0 +1,41 @@
+"""Pretrained networks from the model hub."""
+
+import logging
+from typing import Any
+
+import timm
+import torch
+from torch import nn
+
+from morphscan.errors import MorphscanError
+
+# The hub logs every retry and timm every unused layer; our one line says what matters.
+for _name in ("timm", "huggingface_hub"):
+    logging.getLogger(_name).setLevel(logging.ERROR)
+
+
+def backbone(name: str, pretrained: bool, **options: Any) -> Any:
+    """A timm network that returns the feature maps of its stages."""
+    try:
+        return timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+    except Exception as error:  # The hub's HTTP clients share no base class.
+        raise MorphscanError(
+            f"Cannot load '{name}' from the model hub ({type(error).__name__}). Check the name and the "
+            "connection to huggingface.co, or point HF_HOME at a cache that holds it."
+        ) from None
+
+
+class Normalise(nn.Module):
+    """Crops (batch x height x width x RGB, bytes) to what a network expects."""
+
+    def __init__(self, mean: tuple[float, ...] = (0.5,) * 3, std: tuple[float, ...] = (0.5,) * 3) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(255 * torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
+        self.std = nn.Buffer(255 * torch.tensor(std).view(1, 3, 1, 1), persistent=False)
+
+    @classmethod
+    def of(cls, network: Any) -> "Normalise":
+        return cls(network.pretrained_cfg["mean"], network.pretrained_cfg["std"])
+
+    def forward(self, crops: torch.Tensor) -> torch.Tensor:
+        return (crops.permute(0, 3, 1, 2).float() - self.mean) / self.std
