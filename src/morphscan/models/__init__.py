@@ -1,0 +1,1 @@
+"""The model folder: card, checksums, back ends and the shipped weights."""
