@@ -1,0 +1,1 @@
+"""Photo to result: fusion, calibration and batches."""

@@ -1,0 +1,49 @@
+"""Running a batch with Ray Data. Photos, heat maps and a model of the user's must be on shared storage."""
+
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from morphscan.errors import MorphscanError
+from morphscan.screening.job import CheckJob
+from morphscan.screening.results_file import Row
+from morphscan.workers import keep_to_one_core
+
+# Paths are handed over a round at a time, so that the driver's memory stays flat.
+_ROUND = 200_000
+_BLOCK = 32
+
+
+def run_on_ray(address: str, job: CheckJob, paths: Iterable[str]) -> Iterator[Row]:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    import ray
+
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, RuntimeError):
+        raise MorphscanError(f"Cannot reach a Ray cluster at '{address}'. Check it with `ray status`.") from None
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    paths = iter(paths)
+    try:
+        # As JSON, because a file name need not be valid Unicode.
+        while items := [{"path": json.dumps(path)} for path in islice(paths, _ROUND)]:
+            blocks = ray.data.from_items(items, override_num_blocks=-(-len(items) // _BLOCK))
+            for batch in blocks.map_batches(partial(_check, job), batch_size=None, max_retries=5).iter_batches(
+                batch_size=None
+            ):
+                yield from map(json.loads, batch["row"])
+    except ray.exceptions.RayError as error:
+        cause = str(error).strip().splitlines()[-1]
+        raise MorphscanError(f"The cluster failed: {cause} Run the same command to resume.") from None
+    finally:
+        ray.shutdown()
+
+
+def _check(job: CheckJob, batch: dict[str, Any]) -> dict[str, list[str]]:
+    keep_to_one_core()
+    return {"row": [json.dumps(job(json.loads(path))) for path in batch["path"]]}

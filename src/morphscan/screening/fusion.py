@@ -1,0 +1,31 @@
+"""Several detectors' raw scores to one score. Everything here works on numbers and on arrays alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from morphscan.models.card import Detector, Scale
+
+
+def scaled(raw: Any, scale: Scale) -> Any:
+    raw = np.log(np.maximum(raw, 1e-30)) if scale.logarithmic else raw
+    return scale.direction * (raw - scale.centre) / scale.spread
+
+
+def contribution(raw: Any, detector: Detector) -> Any:
+    deviations = scaled(raw, detector.scale)
+    return detector.weight * (deviations if detector.floor is None else np.maximum(deviations - detector.floor, 0))
+
+
+def total(raw: Mapping[str, Any], detectors: Mapping[str, Detector]) -> Any:
+    return sum(contribution(raw[name], detector) for name, detector in detectors.items())
+
+
+def fuse(raw: Mapping[str, Any], detectors: Mapping[str, Detector], scale: Scale) -> Any:
+    return squash(scaled(total(raw, detectors), scale))
+
+
+def squash(deviations: Any) -> Any:
+    """Into 0 to 1, a typical genuine photo at 0.25. Unlike a sigmoid, it does not round extremes into ties."""
+    return 0.5 + np.arctan(deviations / 3 - 1) / np.pi

@@ -1,0 +1,43 @@
+import os
+import shutil
+import subprocess
+import tempfile
+
+import psutil
+import pytest
+from conftest import COMMAND, json_lines
+from test_gallery import wait_for_rows
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # Ray's switch for a one-machine cluster, which keeps every service on loopback.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+
+    # Not under pytest's folder, whose path is too long for Ray's sockets.
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"num_cpus": 2, "include_dashboard": False, "object_store_memory": 200_000_000}
+        yield ray.init("local", _node_ip_address="127.0.0.1", _temp_dir=folder, **options).address_info["gcs_address"]
+        ray.shutdown()
+
+
+def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp_path, people, screener):
+    assert cluster.startswith("127.0.0.1:")
+    for copy in "abcd":
+        shutil.copytree(people, tmp_path / "gallery" / copy)
+    output = tmp_path / "r.jsonl"
+    with subprocess.Popen(
+        [*COMMAND, "check", "gallery", "--output", output, "--ray", cluster], cwd=tmp_path
+    ) as process:
+        wait_for_rows(output, 1)
+        busy = [p for p in psutil.Process().children(recursive=True) if "MapBatches" in " ".join(p.cmdline())]
+        busy[0].kill()
+        assert process.wait(300) in (0, 1)
+    rows = json_lines(output.read_text())
+    assert sorted(row["path"] for row in rows) == sorted(os.path.relpath(p, tmp_path) for p in tmp_path.rglob("*.jpg"))
+    local = {path.name: screener.check(path).score for path in people.iterdir()}
+    assert [row["score"] for row in rows] == pytest.approx(
+        [local[os.path.basename(row["path"])] for row in rows], abs=1e-5
+    )
