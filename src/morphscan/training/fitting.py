@@ -1,0 +1,90 @@
+"""What the calibration split decides: each detector's reading and direction, the fusion, and the thresholds."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from morphscan.display import say
+from morphscan.metrics.bound import lowest_rate, photos_needed
+from morphscan.metrics.rates import curve
+from morphscan.models.card import Detector, Scale, Spec, Thresholds
+from morphscan.screening.calibration import fit_thresholds
+from morphscan.screening.fusion import scaled, total
+from morphscan.screening.repeats import first_copies
+from morphscan.training.validation import Validation
+
+_WEIGHTS = (0.1, 0.25, 0.5, 1.0)
+_FLOORS = (-1.0, 0.0, 1.0)
+
+
+def error(scores: np.ndarray, validation: Validation, worn: bool = True) -> float:
+    """1 - AUC, which is steadier than the EER on a few hundred photos."""
+    used = worn | ~validation.is_worn
+    return 1 - curve(bona_fide=scores[used & ~validation.is_morph], morph=scores[used & validation.is_morph]).auc
+
+
+def fit_scale(scores: np.ndarray, validation: Validation, may_reverse: bool = True, logarithmic: bool = False) -> Scale:
+    genuine = scaled(scores[~validation.is_morph & ~validation.is_worn], Scale(logarithmic=logarithmic))
+    reverse = may_reverse and error(scores, validation, worn=False) > 0.5
+    return Scale(
+        logarithmic=logarithmic,
+        direction=-1 if reverse else 1,
+        centre=genuine.mean(),
+        spread=genuine.std() or 1.0,
+    )
+
+
+def best_candidate(name: str, specs: list[Spec], validation: Validation) -> int:
+    """A classifier is judged on worn photos too. The others cannot learn to bear wear, so clean ones decide."""
+    columns = validation.raw[name].T
+    if specs[0].kind == "classifier":
+        return int(np.argmin([error(scores, validation) for scores in columns]))
+    return int(np.argmax([abs(error(scores, validation, worn=False) - 0.5) for scores in columns]))
+
+
+def fit_fusion(
+    kind: str, specs: dict[str, Spec], raw: dict[str, np.ndarray], validation: Validation
+) -> tuple[dict[str, Detector], Scale]:
+    detectors = {}
+    for name, spec in specs.items():
+        # Reconstruction errors may point either way, and are skewed until their logarithm is taken.
+        is_error = spec.kind != "classifier"
+        detectors[name] = Detector(
+            spec=spec, scale=fit_scale(raw[name], validation, is_error, is_error and kind != "sum")
+        )
+    if kind == "sum":
+        # The paper adds raw errors: one direction for all, and weights that undo the scaling.
+        direction = fit_scale(np.sum(list(raw.values()), axis=0), validation).direction
+        detectors = {
+            name: Detector(
+                spec=d.spec, scale=d.scale.model_copy(update={"direction": direction}), weight=d.scale.spread
+            )
+            for name, d in detectors.items()
+        }
+    else:
+        detectors = min(_fusions(detectors, kind), key=lambda option: error(total(raw, option), validation))
+    return detectors, fit_scale(total(raw, detectors), validation, may_reverse=False)
+
+
+def _fusions(detectors: dict[str, Detector], kind: str) -> Iterator[dict[str, Detector]]:
+    """The first detector leads. Under `raising`, the others can only add to its score."""
+    leader, *others = detectors
+    choices = list(product(_WEIGHTS, _FLOORS if kind == "raising" else (None,)))
+    for picked in product(choices, repeat=len(others)):
+        yield {leader: detectors[leader]} | {
+            name: detectors[name].model_copy(update={"weight": weight, "floor": floor})
+            for name, (weight, floor) in zip(others, picked, strict=True)
+        }
+
+
+def vouched_thresholds(scores: np.ndarray, validation: Validation, false_alarms: float) -> Thresholds:
+    """Too few photos do not waste a training run: the card then states the rate that they can vouch for."""
+    genuine = scores[~validation.is_morph & ~validation.is_worn][first_copies(validation.fingerprints)]
+    if len(genuine) < photos_needed(false_alarms):
+        wanted, false_alarms = false_alarms, lowest_rate(len(genuine))
+        say(
+            f"{len(genuine)} calibration photos vouch only for {false_alarms:.1%} false alarms. For {wanted:.1%}, "
+            f"run `morphscan calibrate` on {photos_needed(wanted)} or more genuine photos."
+        )
+    return fit_thresholds(genuine, false_alarms)
