@@ -1,0 +1,59 @@
+"""The verbs, and the one place where errors become a line and an exit code."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from morphscan.cli import calibrate, check, evaluate, models, morph, serve, train
+from morphscan.errors import MorphscanError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for verb in (
+    check.check,
+    calibrate.calibrate,
+    evaluate.evaluate,
+    serve.serve,
+    models.models,
+    morph.morph,
+    train.train,
+    train.train_landmarks,
+    train.study,
+):
+    app.command()(verb)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("morphscan", version("morphscan"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Detect morphed face photos, offline."""
+
+
+def main() -> None:
+    # Small matrices gain nothing from threads, which would only compete with the networks.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="morphscan")
+    except (MorphscanError, OSError) as error:
+        from morphscan.display import say
+
+        named = isinstance(error, OSError) and error.filename
+        say(
+            f"Error: {error.filename}: {error.strerror}." if isinstance(error, OSError) and named else f"Error: {error}"
+        )
+        sys.exit(2)
+    except Exception:
+        # Python's own exit code for a crash is 1, which here would mean that a photo was flagged.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(2)

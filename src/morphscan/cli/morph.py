@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from morphscan.cli.options import SplitOption
+from morphscan.errors import MorphscanError
+
+_METHODS = (
+    "whole_frame, spliced, seamless, retouched, poisson, self_blend or generated. A folder takes several, or all."
+)
+
+
+def morph(
+    photos: Annotated[list[Path], Argument(help="Two photos; or one folder or manifest, to pair look-alikes.")],
+    output: Annotated[Path, Option(help="A .png or .jpg for a pair; a new folder otherwise.")],
+    method: Annotated[list[str] | None, Option(help=_METHODS, show_default="spliced")] = None,
+    share: Annotated[float, Option(min=0, max=1, help="How much of the second face goes in.")] = 0.5,
+    count: Annotated[int | None, Option(min=1, help="The most morphs to make.", show_default="one a photo")] = None,
+    split: SplitOption = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Make morphs, to test your own pipeline."""
+    from morphscan.datasets.layouts import read_genuine
+    from morphscan.display import say
+    from morphscan.models.folder import open_folder, require_vacant
+    from morphscan.models.model import load_locator
+    from morphscan.synthesis.making import known_methods, morph_folder, morph_pair
+
+    methods = known_methods(method or ["spliced"])
+    locator = load_locator(open_folder("default").path)
+    if len(photos) == 2 and len(methods) == 1:
+        morph_pair(photos[0], photos[1], output, locator, methods[0], share, seed)
+        say(f"Wrote {output}")
+    elif len(photos) == 1 and (photos[0].is_dir() or photos[0].suffix.lower() == ".csv"):
+        require_vacant(output)
+        made = morph_folder(read_genuine(photos[0], split), output, locator, methods, share, seed, count)
+        say(f"Wrote {made} morphs and manifest.csv to {output}")
+    else:
+        raise MorphscanError("Give two photos and one method, or one folder or manifest.")
