@@ -45,6 +45,14 @@ def test_two_portraits_on_a_chip_are_not_passed(screener):
     assert screener.check(data_group(old_block(photo), new_block(photo))).reason == "several_faces"
 
 
+@pytest.mark.parametrize(
+    "inside", [b"\x7f" + b"\xff" * 3_000_000, b"\x7f\x61\x80" + b"\x30\x80" * 100_000], ids=["tag", "length"]
+)
+def test_endless_tags_and_lengths_are_refused(inside):
+    with pytest.raises(NotAssessed, match="damaged"):
+        chip_images(element("75", inside))
+
+
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(
     st.sampled_from([old_block, new_block]),

@@ -14,6 +14,7 @@ def cluster(monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     # Ray's switch for a one-machine cluster, which keeps every service on loopback.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # Or a busy machine starves the workers.
     import ray
 
     # Not under pytest's folder, whose path is too long for Ray's sockets.

@@ -72,7 +72,7 @@ def test_matching_copies_size_and_compression(screener, portrait):
     morph = encode(portrait.image, "JPEG", quality=30, subsampling=0)
     matched = Match.of([60, 70, 200], [jpeg_tables(Image.open(BytesIO(morph)))]).apply(portrait)
     assert screener.check(matched).face["eye_distance"] == pytest.approx(70, abs=3)
-    expected = Image.open(BytesIO(encode(portrait.scaled(70).image, "JPEG", quality=30, subsampling=0)))
+    expected = Image.open(BytesIO(encode(portrait.trimmed(8).scaled(70).image, "JPEG", quality=30, subsampling=0)))
     assert np.array_equal(matched, expected)
 
 

@@ -91,6 +91,12 @@ def test_heat_maps_of_one_name_do_not_collide_and_are_not_screened(tmp_path):
     assert len(list((tmp_path / "maps").iterdir())) == 2
 
 
+def test_checking_leaves_nothing_behind(tmp_path):
+    # ONNX Runtime's telemetry would queue its events under the home folder.
+    assert run("check", HOPPER, cwd=tmp_path, env={"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}).returncode == 0
+    assert not list(tmp_path.iterdir())
+
+
 def test_checking_imports_no_torch():
     code = f"import sys, morphscan; morphscan.Screener().check({str(HOPPER)!r}); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

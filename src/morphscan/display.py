@@ -1,17 +1,20 @@
 """Showing things to people: progress, and users' text kept as text."""
 
 import re
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
     Progress,
+    TaskID,
     TextColumn,
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
 
+_LOG_SECONDS = 30
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -21,9 +24,25 @@ def say(text: str) -> None:
     messages.print(printable(text), soft_wrap=True)
 
 
+class _Bar(Progress):
+    """Where standard error is a log, a line now and then takes the bar's place."""
+
+    logged = False
+    _last_line = 0.0
+
+    def advance(self, task_id: TaskID, advance: float = 1) -> None:
+        super().advance(task_id, advance)
+        task = self.tasks[task_id]
+        if self.logged and task.time_remaining and (task.elapsed or 0) > self._last_line + _LOG_SECONDS:
+            self._last_line = task.elapsed or 0
+            say(
+                f"{task.description}: {task.completed:.0f} of {task.total}, {timedelta(seconds=task.time_remaining)} left"
+            )
+
+
 def progress_bar(shown: bool = True) -> Progress:
-    """A bar on standard error, drawn only on a terminal."""
-    return Progress(
+    """Progress on standard error."""
+    bar = _Bar(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
@@ -35,6 +54,8 @@ def progress_bar(shown: bool = True) -> Progress:
         refresh_per_second=2,
         disable=not (shown and messages.is_terminal),
     )
+    bar.logged = shown and not messages.is_terminal
+    return bar
 
 
 def printable(text: str) -> str:

@@ -1,12 +1,17 @@
 """Running a graph with ONNX Runtime."""
 
+import os
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from morphscan.errors import MorphscanError
 from morphscan.workers import thread_count
+
+# ONNX Runtime's own builds report usage to Microsoft, unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 

@@ -1,5 +1,6 @@
 """The face images in a passport chip's data group 2 (ICAO 9303 part 10)."""
 
+import re
 import struct
 
 from asn1crypto import parser
@@ -8,6 +9,9 @@ from morphscan.errors import NotAssessed
 
 _UNIVERSAL, _APPLICATION, _CONTEXT = 0, 1, 2
 _MOST_CHILDREN = 64
+# A tag of over two bytes, or an indefinite length. Chips use neither, and the parser could spend minutes on one.
+_LONG_TAG = rb"[\x1f\x3f\x5f\x7f\x9f\xbf\xdf\xff]"
+_UNBOUNDED = re.compile(rb"%b[\x80-\xff]|(%b.|.)\x80" % (_LONG_TAG, _LONG_TAG), re.DOTALL)
 Tag = tuple[int, int]
 
 # 75, 7F61, 7F60: the data group, its group of templates, and each template.
@@ -42,6 +46,8 @@ def _descend(data: bytes, path: list[Tag]) -> list[bytes]:
         # Readers fetch whole blocks from the chip, and so may leave padding at the end.
         if data[:1] in (b"", b"\x00", b"\xff"):
             return found
+        if _UNBOUNDED.match(data):
+            raise ValueError("not DER")
         class_, _, number, header, contents, trailer = parser.parse(data)
         if (class_, number) == path[0]:
             found += _descend(contents, path[1:])

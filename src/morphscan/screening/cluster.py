@@ -20,7 +20,7 @@ _BLOCK = 32
 
 def run_on_ray(address: str, job: CheckJob, paths: Iterable[str]) -> Iterator[Row]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    import ray
+    import ray.data
 
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -33,9 +33,9 @@ def run_on_ray(address: str, job: CheckJob, paths: Iterable[str]) -> Iterator[Ro
         # As JSON, because a file name need not be valid Unicode.
         while items := [{"path": json.dumps(path)} for path in islice(paths, _ROUND)]:
             blocks = ray.data.from_items(items, override_num_blocks=-(-len(items) // _BLOCK))
-            for batch in blocks.map_batches(partial(_check, job), batch_size=None, max_retries=5).iter_batches(
-                batch_size=None
-            ):
+            checked = blocks.map_batches(partial(_check, job), batch_size=None)
+            # With prefetching, a finished block would wait for the next one before it is written.
+            for batch in checked.iter_batches(batch_size=None, prefetch_batches=0):
                 yield from map(json.loads, batch["row"])
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]

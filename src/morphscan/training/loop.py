@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from threading import Event, current_thread, main_thread
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
+from accelerate.utils import InitProcessGroupKwargs, send_to_device
 from torch import nn
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
@@ -44,7 +45,9 @@ class Hardware:
         require_device(device)
         if precision == "fp16" and device == "cpu":
             raise MorphscanError("fp16 needs a GPU. On a CPU, use --precision bf16.")
-        return cls(Accelerator(cpu=device == "cpu", mixed_precision=precision), workers)
+        # The other processes wait while the first one finds the faces of a whole data set.
+        patient = InitProcessGroupKwargs(backend="nccl" if device == "cuda" else "gloo", timeout=timedelta(days=1))
+        return cls(Accelerator(cpu=device == "cpu", mixed_precision=precision, kwargs_handlers=[patient]), workers)
 
 
 class _Objective(nn.Module):
