@@ -39,6 +39,7 @@ def test_manifests_as_spreadsheets_save_them(tmp_path, text):
         (b"path,label\nb.jpg,morph\n", "row 2: there is no file 'b.jpg'"),
         (b"path,label\na.jpg,morph\n./a.jpg,morph\n", "row 3: './a.jpg' is listed twice"),
         (b"path,label\na.jpg,morph,x\n", "row 2: it has 3 cells"),
+        (b'path,label,note\na.jpg,morph,"5 feet\nb.jpg,morph,x\n', "row 2: a quote is not closed"),
         (b"path,label,Label\n", "column 'label' appears twice"),
         (b"path\na.jpg\n", "no column 'label'"),
         (b"path,label\n\xe9.jpg,morph\n", "CSV UTF-8"),

@@ -1,8 +1,11 @@
 """These run when MORPHSCAN_DATA names a folder with portraits/, frll-dev/ and inputs/."""
 
-import pytest
+import shutil
 
-from morphscan import evaluate
+import pytest
+from conftest import HOPPER, run
+
+from morphscan import Screener, evaluate
 from morphscan.detectors.retinaface import RetinaFace
 from morphscan.faces.finder import find_faces
 from morphscan.photos.decode import decode
@@ -41,3 +44,21 @@ def test_public_format_samples(data, screener):
 def test_retinaface_gives_the_reference_boxes(data, retinaface, name, box):
     (face,) = find_faces(RetinaFace.from_published(retinaface), decode(data / f"frll-dev/raw/{name}.jpg")[0])
     assert face.box == pytest.approx(box, abs=5)
+
+
+def test_the_paper_preset_takes_a_step_and_scores_a_photo(retinaface, people, tmp_path):
+    photos = tmp_path / "photos"
+    photos.mkdir()
+    for path in sorted(people.iterdir())[:4]:
+        (photos / path.name).symlink_to(path)
+    changes = ["validation_morphs = 1"]
+    changes += [
+        f"detectors.{name}.{key} = 1" for name in ("pixels", "features") for key in ("schedule.batch", "spec.steps")
+    ]
+    options = ["--preset", "paper", "--retinaface", retinaface, "--examples", 1, *(f"--set={c}" for c in changes)]
+    done = run("train", photos, *options, "--output", tmp_path / "paper")
+    assert done.returncode == 0, done.stderr
+    result = Screener(tmp_path / "paper").check(HOPPER)
+    assert list(result.detectors) == ["pixels", "features"]
+    assert 0 < result.score < 1
+    shutil.rmtree(tmp_path / "paper")  # Gigabytes.

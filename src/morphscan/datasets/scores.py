@@ -40,9 +40,9 @@ class Scores:
     def column(self, name: str) -> np.ndarray:
         return self.text[name] if name in self.text else np.full(len(self), "", object)
 
-    def groups(self, name: str) -> dict[str, np.ndarray]:
+    def groups(self, name: str, any_case: bool = False) -> dict[str, np.ndarray]:
         """The row numbers of each value of a column, in order of first appearance."""
-        cells = self.column(name).tolist()
+        cells = list(map(str.lower, self.column(name))) if any_case else self.column(name).tolist()
         numbers = {value: number for number, value in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(numbers.__getitem__, cells), int, len(cells))
         return dict(zip(numbers, np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()), strict=False))

@@ -44,11 +44,13 @@ class Table:
         reader = csv.reader(
             islice(self._lines(), self._header_line, None), delimiter=self._delimiter, skipinitialspace=True
         )
-        width = len(self.columns)
+        width, line = len(self.columns), self._header_line
         try:
             for raw in reader:
                 cells = [from_text(cell.strip()) for cell in raw]
-                line = self._header_line + reader.line_num
+                first, line = line + 1, self._header_line + reader.line_num
+                if line > first and any("\n" in c and c.count(self._delimiter) >= width - 1 for c in cells):
+                    raise self.error(first, "a quote is not closed, so the next rows became part of one cell")
                 if any(cells[width:]):
                     raise self.error(line, f"it has {len(cells)} cells, but the header has {width}")
                 if any(cells):

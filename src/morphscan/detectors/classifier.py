@@ -10,7 +10,7 @@ _WIDTH = 64
 
 
 class Classifier(nn.Module):
-    """The score is a weighted mean of the map, so the map is the score's real evidence."""
+    """With `per_pixel`, the score is the log-odds of the share that looks blended; otherwise the map's mean."""
 
     def __init__(
         self,
@@ -27,7 +27,8 @@ class Classifier(nn.Module):
         self.normalise = Normalise.of(self.body)
         self.per_pixel = per_pixel
         self.laterals = nn.ModuleList(nn.Conv2d(c, _WIDTH, 1) for c in self.body.feature_info.channels())
-        self.head = nn.Sequential(nn.BatchNorm2d(_WIDTH), nn.SiLU(), nn.Conv2d(_WIDTH, 2, 1))
+        self.head = nn.Sequential(nn.BatchNorm2d(_WIDTH), nn.SiLU(), nn.Conv2d(_WIDTH, 1, 1))
+        self.verdict = nn.Parameter(torch.tensor([1.0, 2.0 * per_pixel]))
         for path, parameter in self.body.named_parameters():
             parameter.requires_grad = not path.startswith(frozen)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -37,10 +38,10 @@ class Classifier(nn.Module):
         merged = maps[0]
         for coarser in maps[1:]:
             merged = merged + F.interpolate(coarser, merged.shape[-2:], mode="bilinear")
-        logits, attention = self.head(merged).float().unbind(1)
+        logits = self.head(merged).float()[:, 0]
         if not self.per_pixel:
             return logits.mean((1, 2)), logits
-        return (attention.flatten(1).softmax(1) * logits.flatten(1)).sum(1), logits
+        return logits.sigmoid().mean((1, 2)).log() - (-logits).sigmoid().mean((1, 2)).log(), logits
 
     def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         """Each example holds one or more crops, each with the mask of what was blended in it."""
@@ -48,7 +49,7 @@ class Classifier(nn.Module):
         masks = batch["masks"].flatten(0, 1)
         labels = (masks.amax((1, 2)) > 0).float()
         # Softened labels keep the scores of easy photos apart, which thresholds and fusion need.
-        loss = F.binary_cross_entropy_with_logits(scores, 0.01 + 0.98 * labels)
+        loss = F.binary_cross_entropy_with_logits(self.verdict[0] * scores + self.verdict[1], 0.01 + 0.98 * labels)
         if self.per_pixel:
             wanted = F.interpolate(masks[:, None], logits.shape[-2:], mode="area")[:, 0]
             loss = loss + 2 * F.binary_cross_entropy_with_logits(logits, wanted)

@@ -14,7 +14,9 @@ class Extractor:
     """Not a module, so that the hub's weights stay out of our checkpoints and model folders."""
 
     def __init__(self, name: str, stage: int) -> None:
-        self.network: Any = backbone(name, True, out_indices=(stage,)).eval().requires_grad_(False)
+        # Built once and shared, so it must not use up random numbers that a seeded run counts on.
+        with torch.random.fork_rng(devices=[]):
+            self.network: Any = backbone(name, True, out_indices=(stage,)).eval().requires_grad_(False)
         self.network.to(memory_format=torch.channels_last)
         self.normalise = Normalise.of(self.network)
         self.channels: int = self.network.feature_info.channels()[0]

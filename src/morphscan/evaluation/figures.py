@@ -120,7 +120,8 @@ def _by_group(trial: Trial) -> Figures:
     columns = [name for name in scores.text if name not in _NOT_GROUPS and len(set(scores.text[name])) <= _MOST_GROUPS]
     return {
         column: {
-            value: _errors(wrong[rows], scores.is_morph[rows]) for value, rows in sorted(scores.groups(column).items())
+            value: _errors(wrong[rows], scores.is_morph[rows])
+            for value, rows in sorted(scores.groups(column, any_case=True).items())
         }
         for column in columns
     }

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from morphscan.faces.crop import Frame
 from morphscan.models.card import REGIONS, Card
 from morphscan.models.model import Evidence
+from morphscan.photos.resize import resize
 from morphscan.screening.fusion import contribution, scaled, squash
 
 SIZE = 64
-_PICTURE = (1024, 1024)
+_LONGEST_SIDE = 1024
 
 
 def heatmap(evidence: Mapping[str, Evidence], card: Card) -> np.ndarray:
@@ -31,14 +32,12 @@ def heatmap(evidence: Mapping[str, Evidence], card: Card) -> np.ndarray:
 
 
 def preview(image: Image.Image) -> Image.Image:
-    shown = image.copy()
-    shown.thumbnail(_PICTURE)
-    return shown
+    return resize(image, _preview_size(image.size))
 
 
 def layer(heat: np.ndarray, frame: Frame, photo_size: tuple[int, int], threshold: float) -> Image.Image:
     """A transparent picture to lay over `preview`: clear well below `threshold`, then yellow, then red."""
-    size = ImageOps.contain(Image.new("1", photo_size), _PICTURE).size if max(photo_size) > _PICTURE[0] else photo_size
+    size = _preview_size(photo_size)
     matrix = frame.matrix * size[0] / photo_size[0] / [SIZE, SIZE, 1]
     matrix[:, 2] += matrix[:, :2].sum(axis=1) / 2 - 0.5
     placed = cv2.warpAffine(heat, matrix, size, flags=cv2.INTER_LINEAR)
@@ -48,6 +47,10 @@ def layer(heat: np.ndarray, frame: Frame, photo_size: tuple[int, int], threshold
 
 
 def overlay(image: Image.Image, heat: np.ndarray, frame: Frame, threshold: float) -> Image.Image:
-    shown = preview(image)
-    colours = layer(heat, frame, image.size, threshold).resize(shown.size)
-    return Image.composite(colours.convert("RGB"), shown, colours)
+    colours = layer(heat, frame, image.size, threshold)
+    return Image.composite(colours.convert("RGB"), preview(image), colours)
+
+
+def _preview_size(size: tuple[int, int]) -> tuple[int, int]:
+    factor = min(1, _LONGEST_SIDE / max(size))
+    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import signal
 import time
 from collections.abc import Iterator
@@ -47,7 +48,8 @@ class Hardware:
             raise MorphscanError("fp16 needs a GPU. On a CPU, use --precision bf16.")
         # The other processes wait while the first one finds the faces of a whole data set.
         patient = InitProcessGroupKwargs(backend="nccl" if device == "cuda" else "gloo", timeout=timedelta(days=1))
-        return cls(Accelerator(cpu=device == "cpu", mixed_precision=precision, kwargs_handlers=[patient]), workers)
+        handlers = [patient] if int(os.environ.get("WORLD_SIZE", 1)) > 1 else []
+        return cls(Accelerator(cpu=device == "cpu", mixed_precision=precision, kwargs_handlers=handlers), workers)
 
 
 class _Objective(nn.Module):

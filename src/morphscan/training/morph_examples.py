@@ -7,6 +7,7 @@ from PIL import Image
 
 from morphscan.faces.crop import Crop, Frame, cut
 from morphscan.faces.locate import Portrait
+from morphscan.synthesis.backdrop import before_backdrop
 from morphscan.synthesis.masks import blotches, face_mask
 from morphscan.synthesis.morphs import METHODS, Method
 from morphscan.synthesis.wear import worn
@@ -27,8 +28,14 @@ class FreshMorphs:
 
     def __call__(self, item: int, rng: np.random.Generator) -> Example:
         partners = self.partners[item]
-        a = _reframed(self.portraits[item], self.crop.width, rng)
-        b = self.portraits[partners[int(len(partners) * rng.random() ** 1.5)]]
+        parents = [item, partners[int(len(partners) * rng.random() ** 1.5)]]
+        a, b = (self.portraits[parent] for parent in parents)
+        if rng.random() < 0.5:
+            colour = (rng.uniform(170, 250) + rng.normal(0, 6, 3)).clip(0, 255)
+            a, b = (
+                before_backdrop(p, self.portraits.silhouette(n), colour) for p, n in zip((a, b), parents, strict=True)
+            )
+        a = _reframed(a, self.crop.width, rng)
         if rng.random() < 0.5:
             a, b = a.mirrored(), b.mirrored()
         weights = np.array(list(self.methods.values()))
@@ -41,8 +48,9 @@ class FreshMorphs:
             morph = morph.only(1 - face_mask(morph.portrait.points, a.image.size))
         elif hiding > 0.7:
             morph = morph.only(blotches(a.image.size, rng))
-        if rng.random() < 0.6:  # Warping alone is not morphing.
-            a = replace(morph.portrait, image=Image.fromarray(morph.unblended))
+        # The genuine side is always warped too. Otherwise a photo that shows no resampling would be cleared,
+        # and a morph that was made large and then reduced shows none.
+        a = replace(morph.portrait, image=Image.fromarray(morph.unblended))
         seeds = rng.integers(2**32, size=2)
         if rng.random() < 0.6:
             seeds[1] = seeds[0]

@@ -82,6 +82,7 @@ def train(
     genuine = genuine.where(spread_sample(len(genuine), preset.max_training_photos))
     labelled = training.where([entry.is_morph for entry in training.entries])
     if min(len(genuine), len({e.subject for e in calibration.entries})) < 2 or (preset.labelled and not labelled):
+        shutil.rmtree(work / "cache", ignore_errors=True)
         raise MorphscanError(
             f"Too few usable photos: {len(genuine)} genuine and {len(labelled)} morphs to train on, "
             f"{len(calibration)} to calibrate on. Each split needs two people with "

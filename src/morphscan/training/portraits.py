@@ -12,6 +12,7 @@ from morphscan.display import progress_bar, say
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import content_key
+from morphscan.synthesis.backdrop import silhouette
 from morphscan.synthesis.pairing import look_alikes, looks
 
 _PARTNERS = 40
@@ -41,6 +42,10 @@ class Portraits:
         if not all(map(len, partners)):
             raise MorphscanError("Making morphs needs photos of at least two people in each split.")
         return partners
+
+    def silhouette(self, item: int) -> np.ndarray:
+        key = content_key("silhouette", self.keys[item])
+        return self.cache.fetch(key, lambda: {"mask": silhouette(self[item])})["mask"]
 
     def where(self, chosen: list[bool]) -> "Portraits":
         items = np.flatnonzero(chosen)
