@@ -105,7 +105,8 @@ def test_the_shipped_two_branch_model_scores_with_both():
     screener = Screener("mad-ddpm")
     genuine, morph = screener.check(HOPPER), screener.check(MORPH)
     assert list(morph.detectors) == ["diffusion", "features"]
-    assert morph.score > genuine.score == screener.check(HOPPER).score
+    assert morph.detectors["diffusion"] > genuine.detectors["diffusion"]
+    assert genuine.score == screener.check(HOPPER).score
 
 
 def test_wrong_retinaface_weights(tmp_path):

@@ -35,9 +35,8 @@ class _Bar(Progress):
         task = self.tasks[task_id]
         if self.logged and task.time_remaining and (task.elapsed or 0) > self._last_line + _LOG_SECONDS:
             self._last_line = task.elapsed or 0
-            say(
-                f"{task.description}: {task.completed:.0f} of {task.total}, {timedelta(seconds=task.time_remaining)} left"
-            )
+            left = timedelta(seconds=task.time_remaining)
+            say(f"{task.description}: {task.completed:.0f} of {task.total}, {left} left")
 
 
 def progress_bar(shown: bool = True) -> Progress:

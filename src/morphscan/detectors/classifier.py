@@ -10,7 +10,7 @@ _WIDTH = 64
 
 
 class Classifier(nn.Module):
-    """With `per_pixel`, the score is the log-odds of the share that looks blended; otherwise the map's mean."""
+    """The score is the map's mean or, with `per_pixel`, its root mean square: the map is its real evidence."""
 
     def __init__(
         self,
@@ -34,18 +34,26 @@ class Classifier(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        logits = self._logits(crops)
+        if not self.per_pixel:
+            return logits.mean((1, 2)), logits
+        # Evidence adds up over places and grows with certainty, so a small sure splice counts like a large blend.
+        evidence = F.softplus(logits)
+        return evidence.mean((1, 2)).sqrt(), evidence.sqrt()
+
+    def _logits(self, crops: torch.Tensor) -> torch.Tensor:
         maps = [lateral(x) for lateral, x in zip(self.laterals, self.body(self.normalise(crops)), strict=True)]
         merged = maps[0]
         for coarser in maps[1:]:
             merged = merged + F.interpolate(coarser, merged.shape[-2:], mode="bilinear")
-        logits = self.head(merged).float()[:, 0]
-        if not self.per_pixel:
-            return logits.mean((1, 2)), logits
-        return logits.sigmoid().mean((1, 2)).log() - (-logits).sigmoid().mean((1, 2)).log(), logits
+        return self.head(merged).float()[:, 0]
 
     def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         """Each example holds one or more crops, each with the mask of what was blended in it."""
-        scores, logits = self(batch["crops"].flatten(0, 1))
+        logits = self._logits(batch["crops"].flatten(0, 1))
+        scores = logits.mean((1, 2))
+        if self.per_pixel:  # The log-odds of the share that looks blended.
+            scores = logits.sigmoid().mean((1, 2)).log() - (-logits).sigmoid().mean((1, 2)).log()
         masks = batch["masks"].flatten(0, 1)
         labels = (masks.amax((1, 2)) > 0).float()
         # Softened labels keep the scores of easy photos apart, which thresholds and fusion need.

@@ -8,14 +8,16 @@ import numpy as np
 from morphscan.display import say
 from morphscan.metrics.bound import lowest_rate, photos_needed
 from morphscan.metrics.rates import curve
-from morphscan.models.card import Detector, Scale, Spec, Thresholds
+from morphscan.models.card import Detector, DiffusionSpec, Scale, Spec, Thresholds
 from morphscan.screening.calibration import fit_thresholds
 from morphscan.screening.fusion import scaled, total
 from morphscan.screening.repeats import first_copies
 from morphscan.training.validation import Validation
 
-_WEIGHTS = (0.1, 0.25, 0.5, 1.0)
-_FLOORS = (-1.0, 0.0, 1.0)
+_WEIGHTS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0)
+# Under `raising`, only unusual suspicion counts. With a lower floor, ordinary photos would gain from the
+# pixel branch too, and a sharpened morph would look better than they do.
+_FLOOR = 1.0
 
 
 def error(scores: np.ndarray, validation: Validation, worn: bool = True) -> float:
@@ -63,18 +65,37 @@ def fit_fusion(
             for name, d in detectors.items()
         }
     else:
-        detectors = min(_fusions(detectors, kind), key=lambda option: error(total(raw, option), validation))
+        detectors = _chosen(list(_fusions(detectors, kind)), raw, validation)
     return detectors, fit_scale(total(raw, detectors), validation, may_reverse=False)
+
+
+def _chosen(
+    options: list[dict[str, Detector]], raw: dict[str, np.ndarray], validation: Validation
+) -> dict[str, Detector]:
+    """Of the fusions within one standard error of the best, the one that leans most on the pixel branch.
+
+    The validation morphs are our own, and flatter a detector that sees more than texture. The pixel
+    branch knows no morph, so it carries over to other tools best.
+    """
+    errors = np.array([error(total(raw, option), validation) for option in options])
+    morphs = (validation.is_morph & ~validation.is_worn).sum()
+    limit = errors.min() + np.sqrt(errors.min() * (1 - errors.min()) / morphs)
+    return options[max(np.flatnonzero(errors <= limit), key=lambda n: (_pixel_share(options[n]), -errors[n]))]
+
+
+def _pixel_share(detectors: dict[str, Detector]) -> float:
+    pixels = [d.weight for d in detectors.values() if isinstance(d.spec, DiffusionSpec) and not d.spec.features]
+    return sum(pixels) / sum(d.weight for d in detectors.values())
 
 
 def _fusions(detectors: dict[str, Detector], kind: str) -> Iterator[dict[str, Detector]]:
     """The first detector leads. Under `raising`, the others can only add to its score."""
     leader, *others = detectors
-    choices = list(product(_WEIGHTS, _FLOORS if kind == "raising" else (None,)))
-    for picked in product(choices, repeat=len(others)):
+    floor = _FLOOR if kind == "raising" else None
+    for weights in product(_WEIGHTS, repeat=len(others)):
         yield {leader: detectors[leader]} | {
             name: detectors[name].model_copy(update={"weight": weight, "floor": floor})
-            for name, (weight, floor) in zip(others, picked, strict=True)
+            for name, weight in zip(others, weights, strict=True)
         }
 
 
