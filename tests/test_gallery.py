@@ -30,6 +30,11 @@ def wait_for_rows(path, count):
     pytest.fail("no rows were written")
 
 
+def heed_ctrl_c():
+    """A shell's background job passes on an ignored SIGINT to its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture(params=["results.csv", "results.jsonl"])
 def output(request, tmp_path):
     return tmp_path / request.param
@@ -53,7 +58,9 @@ def test_a_killed_and_interrupted_run_loses_and_doubles_nothing(tmp_path, people
     output = tmp_path / "results.csv"
     arguments = ["check", tmp_path / "gallery", "--output", output]
     for number, rows in ((signal.SIGKILL, 5), (signal.SIGINT, 40)):
-        with subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, start_new_session=True) as process:
+        with subprocess.Popen(
+            [*COMMAND, *arguments], stderr=subprocess.PIPE, start_new_session=True, preexec_fn=heed_ctrl_c
+        ) as process:
             wait_for_rows(output, rows)
             os.killpg(process.pid, number)
             # The pipe closes only when every worker has gone too.

@@ -24,6 +24,7 @@ def test_an_examiners_session(page, service, screener, tmp_path):
     page.on("request", lambda request: urls.append(request.url))
     page.on("pageerror", lambda error: problems.append(error))
     page.on("dialog", lambda dialog: problems.append(dialog))
+    page.on("filechooser", lambda _: None)  # Listening takes a moment to begin, and a key press does not wait.
     page.goto(service)
     files = {
         "hopper.jpg": HOPPER.read_bytes(),

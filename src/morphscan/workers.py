@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import chain, islice
 from multiprocessing import get_context, parent_process
 from typing import Any, TypeVar
@@ -69,7 +70,8 @@ def _run(
         while True:
             for item in islice(items, 4 * workers - len(waiting)):
                 waiting.append(item)
-                futures.append(pool.submit(job, item))
+                with _interrupts_held():
+                    futures.append(pool.submit(job, item))
             if not futures:
                 return
             outcome = futures.popleft().result()
@@ -77,6 +79,19 @@ def _run(
             yield outcome
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A submission may spawn a worker, which inherits this mask. Ctrl-C would otherwise hit it mid-import."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _alone(job: Callable[[Item], Outcome], item: Item, crashed: Callable[[Item], Outcome] | None) -> Outcome:
