@@ -3,6 +3,7 @@
 import sys
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,10 +21,12 @@ def passport(scratch: Path) -> Path:
 
 
 def gallery(scratch: Path) -> None:
+    """With the tests' small model, which leaves more of the time to the part that could grow."""
+    check = partial(run, "check", "--model", Path(__file__).parent.parent / "tests/fixtures/format-1/model")
     for count in (2_000, 20_000):
         folder, output = linked_folder(scratch / str(count), [passport(scratch)], count), scratch / f"{count}.csv"
-        print(f"{count} photos: {run('check', folder, '--output', output)}")
-        print(f"  {output.stat().st_size // count} bytes a row; resuming: {run('check', folder, '--output', output)}")
+        print(f"{count} photos: {check(folder, '--output', output)}")
+        print(f"  {output.stat().st_size // count} bytes a row; resuming: {check(folder, '--output', output)}")
 
 
 def serving(scratch: Path) -> None:
