@@ -100,6 +100,18 @@ def test_a_colour_profile_is_applied_and_srgb_is_left_alone(small):
     assert distance(decode(encode(small, "PNG", icc_profile=b"broken"))[0], small) == 0
 
 
+def test_a_heif_that_names_its_colours_by_code():
+    def saved(**codes):
+        return encode(Image.new("RGB", (64, 64), (188, 102, 58)), "HEIF", quality=-1, chroma=444, **codes)
+
+    # By CSS Color 4's matrices, display-p3(188 102 58) is rgb(201 96 45).
+    wide, plain = (decode(saved(color_primaries=n, transfer_characteristics=13))[0].getpixel((9, 9)) for n in (12, 1))
+    assert wide == pytest.approx((201, 96, 45), abs=2)
+    assert plain == pytest.approx((188, 102, 58), abs=1)
+    with pytest.raises(NotAssessed, match="HDR"):
+        decode(saved(color_primaries=9, transfer_characteristics=16))
+
+
 def test_an_mpo_is_its_first_picture_and_a_tiff_is_all_its_pages(small):
     mpo, tiff = (encode(small, kind, save_all=True, append_images=[small.rotate(180)]) for kind in ("MPO", "TIFF"))
     assert len(decode(mpo)) == 1
