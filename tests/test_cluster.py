@@ -1,7 +1,9 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -42,3 +44,9 @@ def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp
     assert [row["score"] for row in rows] == pytest.approx(
         [local[os.path.basename(row["path"])] for row in rows], abs=1e-5
     )
+
+
+def test_a_file_that_kills_every_worker_does_not_stall_the_cluster(cluster):
+    script = Path(__file__).with_name("fatal_job.py")
+    done = subprocess.run([sys.executable, script, cluster], capture_output=True, text=True, timeout=300)
+    assert {row["path"]: row["reason"] for row in json_lines(done.stdout)} == {"fine": None, "fatal": "unreadable"}

@@ -58,7 +58,7 @@ def map_in_order(
             return
         except BrokenProcessPool:
             while waiting:
-                yield _alone(job, waiting.popleft(), crashed)
+                yield alone(job, waiting.popleft(), crashed)
 
 
 def _run(
@@ -94,7 +94,8 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _alone(job: Callable[[Item], Outcome], item: Item, crashed: Callable[[Item], Outcome] | None) -> Outcome:
+def alone(job: Callable[[Item], Outcome], item: Item, crashed: Callable[[Item], Outcome] | None) -> Outcome:
+    """Run one item in a process of its own."""
     try:
         with start_pool(1) as pool:
             # A pool that cannot even start is a fault of the set-up, not of the item.

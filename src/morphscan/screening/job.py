@@ -9,7 +9,7 @@ from morphscan.files import content_key, replacing
 from morphscan.screening.heatmap import overlay
 from morphscan.screening.results_file import Row
 from morphscan.screening.screener import Ticket
-from morphscan.workers import map_in_order
+from morphscan.workers import alone, map_in_order
 
 
 @dataclass(frozen=True)
@@ -35,4 +35,11 @@ class CheckJob:
         return result.to_dict() | {"path": path}
 
     def run(self, paths: Iterable[str], workers: int) -> Iterator[Row]:
-        return map_in_order(self, paths, workers, lambda path: self.ticket.crashed(path).to_dict())
+        return map_in_order(self, paths, workers, self._crashed)
+
+    def apart(self, path: str) -> Row:
+        """For a file that may kill its process."""
+        return alone(self, path, self._crashed)
+
+    def _crashed(self, path: str) -> Row:
+        return self.ticket.crashed(path).to_dict()
