@@ -6,10 +6,13 @@ import pytest
 from conftest import COLLINS, HOPPER, assert_one_line_error, run
 from PIL import Image
 
+from morphscan.faces.crop import Crop
 from morphscan.faces.points import EYES
 from morphscan.photos.decode import decode
 from morphscan.synthesis import degrade
-from morphscan.synthesis.morphs import METHODS
+from morphscan.synthesis.backdrop import before_backdrop, cutout
+from morphscan.synthesis.masks import face_mask, mix
+from morphscan.synthesis.morphs import METHODS, redrawn
 from morphscan.synthesis.pairing import look_alikes
 from morphscan.synthesis.warp import similarity, source_map, transform
 from morphscan.synthesis.wear import worn
@@ -43,6 +46,28 @@ def test_a_morph_changes_only_what_its_mask_says(method, portrait, collins):
     change = np.abs(np.asarray(morph.portrait.image, float) - morph.unblended).mean(axis=2)
     assert change[morph.mask > 0.9].mean() > 1.5
     assert change[morph.mask == 0].sum() == 0
+
+
+def test_a_redrawn_morph_is_the_generators_picture_with_the_face_in_place(screener, portrait, collins):
+    method = redrawn(lambda pixels: pixels // 2, Crop(size=256, width=4))
+    morph = method(portrait, collins, 0.5, np.random.default_rng(0))
+    assert np.asarray(morph.portrait.image).max() <= 127 < morph.unblended.max()
+    assert morph.portrait.eye_distance == pytest.approx(64)
+    found = screener.locator([Image.fromarray(morph.unblended)])
+    assert np.abs(found.points - morph.portrait.points)[EYES].max() < 3
+
+
+def test_a_plain_backdrop_is_replaced_and_a_busy_one_is_left(portrait):
+    head = portrait.trimmed(4.6)
+    inside = face_mask(head.points, head.image.size, 1.05, 0.01)
+    pixels = np.asarray(head.image)
+    studio = np.linspace((40, 90, 200), (70, 120, 230), head.image.width).astype(np.uint8) + 0 * pixels
+    posed = replace(head, image=Image.fromarray(mix(pixels, studio, inside)))
+    moved = np.asarray(before_backdrop(posed, cutout(posed), np.array([220.0, 225, 230])).image, int)
+    assert np.abs(moved - (220, 225, 230))[inside < 0.01].mean() < 0.5
+    assert np.abs(moved - pixels)[inside > 0.99].mean() < 0.5
+    busy = np.random.default_rng(0).integers(0, 255, pixels.shape, np.uint8)
+    assert cutout(replace(head, image=Image.fromarray(mix(pixels, busy, inside)))) is None
 
 
 def test_wear_follows_its_seed(portrait):

@@ -1,13 +1,17 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from morphscan.cli.options import SplitOption
-from morphscan.errors import MorphscanError
+from morphscan.errors import MorphscanError, require_extra
+
+if TYPE_CHECKING:
+    from morphscan.synthesis.morphs import Maker
 
 _METHODS = (
-    "whole_frame, spliced, seamless, retouched, poisson, self_blend or generated. A folder takes several, or all."
+    "whole_frame, spliced, relit, seamless, retouched, poisson, self_blend, generated, or redrawn (which needs the "
+    "train extra). A folder takes several, or all, which leaves out redrawn."
 )
 
 
@@ -26,11 +30,12 @@ def morph(
     from morphscan.models.folder import open_folder, require_vacant
     from morphscan.models.model import load_locator
     from morphscan.synthesis.making import known_methods, morph_folder, morph_pair
+    from morphscan.synthesis.morphs import METHODS
 
-    methods = known_methods(method or ["spliced"])
+    methods = [(name, METHODS.get(name) or _redrawn()) for name in known_methods(method or ["spliced"])]
     locator = load_locator(open_folder("default").path)
     if len(photos) == 2 and len(methods) == 1:
-        morph_pair(photos[0], photos[1], output, locator, methods[0], share, seed)
+        morph_pair(photos[0], photos[1], output, locator, methods[0][1], share, seed)
         say(f"Wrote {output}")
     elif len(photos) == 1 and (photos[0].is_dir() or photos[0].suffix.lower() == ".csv"):
         require_vacant(output)
@@ -38,3 +43,12 @@ def morph(
         say(f"Wrote {made} morphs and manifest.csv to {output}")
     else:
         raise MorphscanError("Give two photos and one method, or one folder or manifest.")
+
+
+def _redrawn() -> "Maker":
+    require_extra("train")
+    from morphscan.detectors.generator import Generator
+    from morphscan.faces.crop import Crop
+    from morphscan.synthesis.morphs import redrawn
+
+    return redrawn(Generator(), Crop(size=384, width=4.2, drop=0.1))

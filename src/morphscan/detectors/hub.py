@@ -1,6 +1,8 @@
 """Pretrained networks from the model hub."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import timm
@@ -16,8 +18,14 @@ for _name in ("timm", "huggingface_hub"):
 
 def backbone(name: str, pretrained: bool, **options: Any) -> Any:
     """A timm network that returns the feature maps of its stages."""
-    try:
+    with fetching(name):
         return timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # The hub's HTTP clients share no base class.
         raise MorphscanError(
             f"Cannot load '{name}' from the model hub ({type(error).__name__}). Check the name and the "

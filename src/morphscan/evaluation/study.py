@@ -12,6 +12,7 @@ from morphscan.models.card import DiffusionSpec
 from morphscan.models.folder import CARD, open_folder
 from morphscan.models.model import load_locator
 from morphscan.synthesis.making import morph_folder
+from morphscan.synthesis.morphs import spliced, whole_frame
 from morphscan.training.config import Part, Preset, load_preset
 from morphscan.training.loop import Hardware
 from morphscan.training.pipeline import WORK, train
@@ -114,14 +115,7 @@ def _own_morphs(genuine: Path, base: Preset, folder: Path) -> Path:
         entries = [
             e for e, kept in zip(entries, spread_sample(len(entries), base.max_training_photos), strict=True) if kept
         ]
-        morph_folder(
-            entries,
-            folder,
-            load_locator(open_folder("default").path),
-            ["whole_frame", "spliced"],
-            0.5,
-            0,
-            None,
-        )
+        locator = load_locator(open_folder("default").path)
+        morph_folder(entries, folder, locator, [("whole_frame", whole_frame), ("spliced", spliced)], 0.5, 0, None)
         (folder / "done").touch()
     return folder

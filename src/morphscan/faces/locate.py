@@ -54,8 +54,12 @@ class Portrait:
     def trimmed(self, width: float) -> "Portrait":
         """Only the head: a square `width` eye distances wide, where the photo reaches that far."""
         centre, reach = self.points.mean(axis=0), width * self.eye_distance / 2
-        left, top = np.clip(centre - reach, 0, np.array(self.image.size) - 1).astype(int).tolist()
-        right, bottom = np.clip(centre + reach, (left + 1, top + 1), self.image.size).astype(int).tolist()
+        return self.within(centre - reach, centre + reach)
+
+    def within(self, low: np.ndarray, high: np.ndarray) -> "Portrait":
+        """The part of the photo between two corners."""
+        left, top = np.clip(low, 0, np.array(self.image.size) - 1).astype(int).tolist()
+        right, bottom = np.clip(high, (left + 1, top + 1), self.image.size).astype(int).tolist()
         return self.moved(self.image.crop((left, top, right, bottom)), shift=-np.array([left, top]))
 
 

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import cast, get_args
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import replacing
 from morphscan.photos.decode import decode
-from morphscan.synthesis.morphs import METHODS, Method
+from morphscan.synthesis.morphs import METHODS, Maker, Method
 from morphscan.synthesis.pairing import look_alikes, looks
 
 # A larger photo is reduced to this first: memory grows with it, and no passport keeps more.
@@ -23,13 +23,15 @@ _SURROUNDINGS = 10
 
 
 def known_methods(names: Sequence[str]) -> list[Method]:
-    if unknown := set(names) - {"all", *METHODS}:
-        raise MorphscanError(f"Unknown method '{min(unknown)}'. Choose from all, {', '.join(METHODS)}.")
-    return list(METHODS) if "all" in names else cast(list[Method], list(names))
+    """`all` stands for the methods that need no generator."""
+    if unknown := set(names) - {"all", *get_args(Method)}:
+        raise MorphscanError(f"Unknown method '{min(unknown)}'. Choose from all, {', '.join(get_args(Method))}.")
+    named = cast(list[Method], [name for name in names if name != "all"])
+    return list(dict.fromkeys([*METHODS, *named])) if "all" in names else named
 
 
 def morph_pair(
-    first: Path, second: Path, output: Path, locator: Locator, method: Method, share: float, seed: int
+    first: Path, second: Path, output: Path, locator: Locator, method: Maker, share: float, seed: int
 ) -> None:
     if output.exists():
         raise MorphscanError(f"{output} already exists. Choose another --output.")
@@ -42,16 +44,14 @@ def morph_pair(
         except NotAssessed as refusal:
             raise MorphscanError(f"{path}: {refusal.message}") from None
     with replacing(output) as scratch:
-        METHODS[method](parents[0], parents[1], share, np.random.default_rng(seed)).portrait.image.save(
-            scratch, quality=95
-        )
+        method(parents[0], parents[1], share, np.random.default_rng(seed)).portrait.image.save(scratch, quality=95)
 
 
 def morph_folder(
     entries: list[Entry],
     output: Path,
     locator: Locator,
-    methods: list[Method],
+    methods: Sequence[tuple[Method, Maker]],
     share: float,
     seed: int,
     count: int | None,
@@ -70,8 +70,8 @@ def morph_folder(
         writer = csv.writer(file)
         writer.writerow(["path", "label", "method", "subject", "split", "first", "second"])
         for number, pair in enumerate(bar.track(order, description="Morphing")):
-            (a, b), method = pairs[pair], methods[number % len(methods)]
-            morph = METHODS[method](_parent(Path(a.path), locator), _parent(Path(b.path), locator), share, rng)
+            (a, b), (method, make) = pairs[pair], methods[number % len(methods)]
+            morph = make(_parent(Path(a.path), locator), _parent(Path(b.path), locator), share, rng)
             name = f"morph_{method}/{number:06}.png"
             with replacing(output / name) as scratch:
                 morph.portrait.image.save(scratch, compress_level=1)

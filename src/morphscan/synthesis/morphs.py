@@ -8,13 +8,16 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from morphscan.faces.crop import Crop, cut
 from morphscan.faces.locate import Portrait
 from morphscan.faces.points import EYES
 from morphscan.synthesis.masks import face_mask, guided_filter, mix
-from morphscan.synthesis.warp import follow_flow, remap, similarity, source_map, transform, wide_blur
+from morphscan.synthesis.warp import follow_flow, remap, similarity, source_map, spread, transform, wide_blur
 
 Rng = np.random.Generator
-Method = Literal["whole_frame", "spliced", "seamless", "retouched", "poisson", "self_blend", "generated"]
+Method = Literal[
+    "whole_frame", "spliced", "relit", "seamless", "retouched", "poisson", "self_blend", "generated", "redrawn"
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Morph:
         """Blended only where `where` is 1 as well."""
         pixels = mix(np.asarray(self.portrait.image), self.unblended, where)
         return Morph(replace(self.portrait, image=Image.fromarray(pixels)), self.mask * where, self.unblended)
+
+
+Maker = Callable[[Portrait, Portrait, float, Rng], Morph]
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,16 @@ def spliced(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
     """The blended face, set into the first photo."""
     pair = _align(a, b, share, rng)
     return _splice(pair, pair.blend(share), rng)
+
+
+def relit(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
+    """As `spliced`, with the second face put under the first one's light, as if both came from one studio."""
+    pair = _align(a, b, share, rng, flow=rng.random() < 0.5)
+    mask = face_mask(pair.points, a.image.size, rng.uniform(0.85, 1.05))
+    difference = cv2.subtract(pair.first, pair.second, dtype=cv2.CV_32F)
+    light = spread(difference, mask, a.eye_distance * rng.uniform(0.12, 0.3))
+    pair = replace(pair, second=cv2.add(pair.second, light, dtype=cv2.CV_8U))
+    return pair.morph(mix(pair.blend(share), pair.first, mask), mask)
 
 
 def seamless(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
@@ -121,9 +137,26 @@ def generated(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
     return pair.morph(mix(textured, pair.first, mask), mask)
 
 
-METHODS: dict[Method, Callable[[Portrait, Portrait, float, Rng], Morph]] = {
+def redrawn(redraw: Callable[[np.ndarray], np.ndarray], crop: Crop) -> Maker:
+    """A method that cuts `crop` from a `relit` morph, and has a generator paint every pixel of it anew."""
+
+    def method(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
+        morph = relit(a, b, share, rng)
+        frame = crop.frame(morph.portrait.points, morph.portrait.box)
+        points = frame.to_unit(morph.portrait.points) * crop.size
+        left, top, right, bottom = (frame.to_unit(np.reshape(a.box, (2, 2))) * crop.size).ravel().tolist()
+        painted = Portrait(Image.fromarray(redraw(morph.portrait.crop(crop))), points, (left, top, right, bottom))
+        unblended = cut(Image.fromarray(morph.unblended), frame, crop.size)
+        return Morph(painted, np.ones(unblended.shape[:2], np.float32), unblended)
+
+    return method
+
+
+# The methods that need no generator.
+METHODS: dict[Method, Maker] = {
     "whole_frame": whole_frame,
     "spliced": spliced,
+    "relit": relit,
     "seamless": seamless,
     "retouched": retouched,
     "poisson": poisson,

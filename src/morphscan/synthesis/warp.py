@@ -73,3 +73,14 @@ def wide_blur(values: np.ndarray, sigma: float) -> np.ndarray:
     factor = min(1.0, 2 / sigma)
     small = cv2.resize(values, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR)
     return cv2.resize(cv2.GaussianBlur(small, (0, 0), sigma * factor), (values.shape[1], values.shape[0]))
+
+
+def spread(values: np.ndarray, known: np.ndarray, reach: float) -> np.ndarray:
+    """Everywhere, the mean of the values nearby, weighted by `known`; far from any, the mean of them all."""
+    weights: np.ndarray = known.astype(np.float32)
+    if values.ndim == 3:
+        weights = cv2.merge([weights] * values.shape[2])
+    weighted = values * weights
+    nearby, support = wide_blur(weighted, reach), wide_blur(weights, reach)
+    overall = np.array(cv2.mean(weighted)[: np.atleast_3d(values).shape[2]], np.float32) / (weights.mean() + 1e-9)
+    return (nearby + 1e-4 * overall) / (support + 1e-4)
