@@ -31,6 +31,10 @@ class Graph:
                 raise MorphscanError("--device cuda needs onnxruntime-gpu installed in place of onnxruntime.")
             # TF32 would move scores away from those that the thresholds were set on.
             providers.insert(0, ("CUDAExecutionProvider", {"use_tf32": 0}))
+        if (weights := path.with_suffix(".safetensors")).exists():
+            # A graph points into this file. Both go in as bytes, since the runtime refuses some paths and links.
+            data = weights.read_bytes()
+            options.add_external_initializers_from_files_in_memory([weights.name], [data], [len(data)])
         self._session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=providers)
 
     def __call__(self, crops: np.ndarray) -> list[np.ndarray]:

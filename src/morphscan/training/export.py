@@ -1,5 +1,6 @@
 """Trained modules to files: safetensors for torch, ONNX for everything else."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
@@ -8,8 +9,12 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+from onnx.external_data_helper import set_external_data
+from onnxscript import ir, optimizer
 from safetensors.torch import save
 from torch import nn
+
+_HALF = ".half"
 
 
 def round_to_half(module: nn.Module) -> None:
@@ -24,8 +29,8 @@ def write_weights(module: nn.Module, path: Path) -> None:
     path.write_bytes(save({name: v.half() if _fits_half(v.numpy()) else v for name, v in tensors.items()}))
 
 
-def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path) -> None:
-    """A graph that takes one crop, as bytes."""
+def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path, weights: Path | None = None) -> None:
+    """A graph that takes one crop, as bytes. It points into `weights` for whatever that file holds already."""
     crop = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -35,15 +40,24 @@ def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path) ->
             (crop,),
             input_names=["crop"],
             output_names=outputs,
-            opset_version=18,
+            opset_version=20,
             optimize=False,
             verbose=False,
         )
     assert program is not None
+    _fold_shapes(program.model)
     model = program.model_proto
     _store_as_half(model.graph)
+    if weights:
+        _point_into(weights, model.graph)
     _drop_annotations(model.graph)
-    onnx.save(model, path)
+    path.write_bytes(model.SerializeToString())
+
+
+def _fold_shapes(model: ir.Model) -> None:
+    """The exporter's arithmetic on shapes and types would keep ONNX Runtime from fusing layers."""
+    optimizer.fold_constants(model, should_fold=lambda node: False if node.op_type == "Transpose" else None)
+    optimizer.remove_unused_nodes(model)
 
 
 def _fits_half(values: np.ndarray) -> bool:
@@ -55,8 +69,21 @@ def _store_as_half(graph: onnx.GraphProto) -> None:
     for tensor in graph.initializer:
         values, name = numpy_helper.to_array(tensor), tensor.name
         if _fits_half(values):
-            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), name + _HALF))
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+
+
+def _point_into(weights: Path, graph: onnx.GraphProto) -> None:
+    """A safetensors file is a length, a JSON index and plain arrays, which is all that ONNX's external data needs."""
+    data = weights.read_bytes()
+    start = 8 + int.from_bytes(data[:8], "little")
+    index = json.loads(data[8:start])
+    for tensor in graph.initializer:
+        if tensor.name.endswith(_HALF) and (entry := index.get(tensor.name.removesuffix(_HALF))):
+            first, last = (start + offset for offset in entry["data_offsets"])
+            if data[first:last] == tensor.raw_data:
+                set_external_data(tensor, weights.name, first, last - first)
+                tensor.ClearField("raw_data")
 
 
 def _drop_annotations(graph: onnx.GraphProto) -> None:
