@@ -62,7 +62,7 @@ def training_steps() -> None:
     for name, part in load_preset("default").detectors.items():
         module, side, views = build(part.spec, 224), *((224, 2) if name == "classifier" else (48, 4))
         crops = torch.randint(255, (part.schedule.batch, views, side, side, 3), dtype=torch.uint8)
-        batch = {"crops": crops, "masks": torch.rand(part.schedule.batch, views, 28, 28)}
+        batch = {"crops": crops, "traces": torch.rand(part.schedule.batch, 3, 32, 32)}
         milliseconds = median_ms(lambda module=module, batch=batch: module.loss(batch).backward(), 3)
         print(f"training step, {name}, forward and backward: {milliseconds:.0f} ms")
 

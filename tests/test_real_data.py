@@ -28,10 +28,10 @@ def test_faces_and_landmarks_on_the_calibration_split(data, screener):
     assert quality.error <= 0.04
 
 
-def test_the_default_model_beats_the_papers_figure(data, tmp_path):
+def test_the_default_model_keeps_its_accuracy(data, tmp_path):
     published = evaluate(data / "frll-dev", tmp_path, protocols="published", draws=0, workers=2)["published"]
     assert published["not_assessed"] == {}
-    assert published["mean"]["eer"] <= 0.089
+    assert published["mean"]["eer"] <= 0.04
 
 
 def test_public_format_samples(data, screener):

@@ -10,8 +10,9 @@ from conftest import HOPPER, MORPH, assert_one_line_error, json_lines, run
 from PIL import Image
 
 from morphscan import MorphscanError, Screener
+from morphscan.models.card import Detector
 from morphscan.models.folder import SHIPPED, open_folder, shipped_names
-from morphscan.screening.fusion import fuse, squash
+from morphscan.screening.fusion import contribution, fuse, squash
 from morphscan.screening.result import decide
 
 
@@ -45,8 +46,19 @@ def test_low_diffusion_suspicion_cannot_clear_a_photo(screener):
     card = screener.card
     scale = card.detectors["diffusion"].scale
     raw = np.exp(scale.centre + scale.direction * scale.spread * np.array([-50, -2, 5]))
-    sharpened, crisp, smooth = fuse({"classifier": 4.0, "diffusion": raw}, card.detectors, card.scale)
+    sharpened, crisp, smooth = fuse({"classifier": 9.0, "diffusion": raw}, card.detectors, card.scale)
     assert card.thresholds.morph.score < sharpened == crisp < smooth
+
+
+def test_softness_alone_never_decides_morph(screener):
+    card = screener.card
+    typical = card.detectors["classifier"].scale.centre
+    assert fuse({"classifier": typical, "diffusion": 0.0}, card.detectors, card.scale) < card.thresholds.morph.score
+
+
+def test_a_floor_and_a_ceiling_by_hand():
+    detector = Detector(spec={"kind": "diffusion"}, scale={"centre": 10, "spread": 2}, weight=3, floor=1, ceiling=2)
+    assert contribution(np.array([0, 12, 13, 14, 99]), detector).tolist() == [0, 0, 1.5, 3, 3]
 
 
 def test_json_fields_and_exit_codes(tmp_path, screener):

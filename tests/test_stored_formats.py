@@ -1,5 +1,6 @@
-"""Files that release 0.1.0 wrote. They must open in every later release, so never write them again."""
+"""Files that earlier releases wrote. They must open in every later release, so never write them again."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import torch
 from conftest import HOPPER, json_lines, run
 
 from morphscan import Screener
+from morphscan.models.folder import open_folder
+from morphscan.models.torch_backend import build, with_weights
 from morphscan.training.checkpoint import load_checkpoint
 
 FIXTURES = Path(__file__).parent / "fixtures/format-1"
@@ -19,6 +22,25 @@ def test_a_model_folder_gives_the_result_that_it_gave():
     assert (result.model, result.decision) == (stored["model"], stored["decision"])
     # Other versions of the image libraries may round a few pixels differently.
     assert result.score == pytest.approx(stored["score"], abs=2e-3)
+
+
+def test_a_format_2_folder_gives_the_result_that_it_gave(tmp_path):
+    fixture = FIXTURES.with_name("format-2")
+    for folder in (FIXTURES, fixture):  # The files that both models share are stored once.
+        shutil.copytree(folder / "model", tmp_path, dirs_exist_ok=True)
+    stored, screener = json.loads((fixture / "result.json").read_text()), Screener(tmp_path)
+    result = screener.check(HOPPER)
+    assert result.model == stored["model"]
+    assert result.score == pytest.approx(stored["score"], abs=2e-3)
+    with_weights(build(screener.card.detectors["classifier"].spec, 224), tmp_path / "classifier.safetensors")
+
+
+def test_a_format_1_default_is_adapted_with_the_preset_that_made_it(tmp_path):
+    card = shutil.copytree(FIXTURES / "model", tmp_path / "model") / "card.json"
+    values = json.loads(card.read_text())
+    values["training"]["preset"] = "default"
+    card.write_text(json.dumps(values))
+    assert open_folder(card.parent).card.training.preset == "tuned"
 
 
 @pytest.mark.parametrize("name", ["results.csv", "results.jsonl"])

@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 
 from morphscan import MorphscanError, Screener
 from morphscan.datasets.manifest import Entry
+from morphscan.detectors.generator import Generator
 from morphscan.evaluation.study import study_rows
 from morphscan.models.folder import SHIPPED, open_folder
 from morphscan.models.torch_backend import build
@@ -29,10 +30,22 @@ def test_adapting_the_default_gives_a_whole_model(tmp_path, people):
     assert list(result.detectors) == ["classifier", "diffusion"]
     assert open_folder(tmp_path / "mine").card.training.started_from == open_folder("default").hash
     before, after = (
-        load_file(f / "classifier.safetensors")["head.2.weight"] for f in (SHIPPED / "default", tmp_path / "mine")
+        load_file(f / "classifier.safetensors")["leave.weight"] for f in (SHIPPED / "default", tmp_path / "mine")
     )
     assert 0 < (after - before).abs().max() < 0.01
     assert os.fsencode(SHIPPED.parent.parent) not in (tmp_path / "mine/classifier.onnx").read_bytes()
+
+
+def test_the_default_preset_from_scratch_paints_its_stock_once(tmp_path, people, monkeypatch):
+    painted = []
+    monkeypatch.setattr(Generator, "__call__", lambda _, pixels: painted.append(1) or pixels // 2)
+    changes = ["detectors.classifier.spec.blocks = [0]", "detectors.classifier.redrawn_stock = 3"]
+    changes += ["detectors.classifier.morphs.redrawn = 20"]
+    train(people, tmp_path, load_preset("default", SMALL + changes).scheduled(examples=16), Hardware.start())
+    assert len(painted) == 3
+    result = Screener(tmp_path).check(HOPPER)
+    assert 0 < result.score < 1
+    assert open_folder(tmp_path).card.detectors["diffusion"].ceiling == 2
 
 
 def test_two_branches_with_a_plain_sum_and_a_reused_cache(tmp_path, people):

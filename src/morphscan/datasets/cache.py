@@ -40,19 +40,21 @@ class Cache:
         try:
             data = read_bytes(path)
             key = content_key("portrait", data, settings)
-            self.fetch(key, lambda: _portrait_arrays(locator(decode(data))))
+            self.fetch(key, lambda: as_arrays(locator(decode(data)).trimmed(_WIDTH).at_most(_EYE_DISTANCE)))
         except NotAssessed as refusal:
             return refusal
         return key
 
     def portrait(self, key: str) -> Portrait:
-        arrays = self.load(key)
-        return Portrait(Image.fromarray(arrays["pixels"]), arrays["points"], tuple(arrays["box"].tolist()))
+        return as_portrait(self.load(key))
 
     def _path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.npz"
 
 
-def _portrait_arrays(portrait: Portrait) -> Arrays:
-    head = portrait.trimmed(_WIDTH).at_most(_EYE_DISTANCE)
-    return {"pixels": np.asarray(head.image), "points": head.points, "box": np.array(head.box)}
+def as_arrays(portrait: Portrait) -> Arrays:
+    return {"pixels": np.asarray(portrait.image), "points": portrait.points, "box": np.array(portrait.box)}
+
+
+def as_portrait(arrays: Arrays) -> Portrait:
+    return Portrait(Image.fromarray(arrays["pixels"]), arrays["points"], tuple(arrays["box"].tolist()))

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 from morphscan.faces.crop import Crop
 from morphscan.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*$")]
@@ -62,6 +62,14 @@ class ClassifierSpec(Settings):
     region: Literal["crop"] = "crop"
 
 
+class ProbeSpec(Settings):
+    kind: Literal["probe"]
+    backbone: str = Field(description="a timm vision transformer")
+    blocks: tuple[int, ...] = Field(min_length=1, description="whose outputs are read; later blocks are dropped")
+    width: int = Field(128, gt=0, description="of each expert")
+    region: Literal["crop"] = "crop"
+
+
 class AutoencoderSpec(Settings):
     kind: Literal["autoencoder"]
     widths: tuple[int, ...] = (32, 64, 128, 128)
@@ -69,7 +77,9 @@ class AutoencoderSpec(Settings):
     region: Region = "crop"
 
 
-Spec = Annotated[DiffusionSpec | ClassifierSpec | AutoencoderSpec, Field(discriminator="kind")]
+Spec = Annotated[DiffusionSpec | ClassifierSpec | ProbeSpec | AutoencoderSpec, Field(discriminator="kind")]
+# The kinds that learn from morphs. The others measure a reconstruction error.
+Learned = ClassifierSpec | ProbeSpec
 
 
 class Scale(Settings):
@@ -82,12 +92,13 @@ class Scale(Settings):
 
 
 class Detector(Settings):
-    """With a `floor`, only the part of the scaled score above it counts, so it can never clear a photo."""
+    """With a `floor`, only the scaled score's part from there to `ceiling` counts, so it can never clear a photo."""
 
     spec: Spec
     scale: Scale = Scale()
     weight: float = Field(1, ge=0)
     floor: float | None = None
+    ceiling: float | None = None
 
 
 class Threshold(Settings):
@@ -114,7 +125,7 @@ class Training(Settings):
 
 
 class Card(Settings):
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     name: str
     finder: FinderName = "dlib"
     crop: Crop

@@ -59,13 +59,23 @@ def open_folder(model: ModelName) -> Folder:
         raise MorphscanError(f"{path / CARD} is damaged. Restore it from a good copy.") from None
     if newer:
         raise MorphscanError(f"{path} was written by a newer morphscan. Upgrade to use it.")
-    card = Card.parse(values, path / CARD)
+    card = Card.parse(_upgraded(values), path / CARD)
     for name in _files(card):
         if not (path / name).is_file():
             raise MorphscanError(f"{path / name} is missing. Reinstall morphscan, or restore the model folder.")
         if file_hash(path / name) != card.checksums.get(name):
             raise MorphscanError(f"{path / name} does not match its checksum. Reinstall morphscan, or restore it.")
     return Folder(path.absolute(), card, content_key(json.dumps(values, sort_keys=True)))
+
+
+def _upgraded(values: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, the preset that is now `tuned` was called `default`."""
+    if values["format"] != 1:
+        return values
+    training = values.get("training")
+    if isinstance(training, dict) and training.get("preset") == "default":
+        values = values | {"training": training | {"preset": "tuned"}}
+    return values | {"format": 2}
 
 
 def has_graph(spec: Spec) -> bool:

@@ -13,9 +13,10 @@ from morphscan.detectors.classifier import Classifier
 from morphscan.detectors.diffusion import Diffusion, FeatureMaps, Pixels, Reading
 from morphscan.detectors.features import shared_extractor
 from morphscan.detectors.networks import LocalNet, UNet
+from morphscan.detectors.probe import Probe
 from morphscan.detectors.retinaface import RetinaFace
 from morphscan.errors import MorphscanError
-from morphscan.models.card import REGIONS, AutoencoderSpec, ClassifierSpec, DiffusionSpec, Spec
+from morphscan.models.card import REGIONS, AutoencoderSpec, ClassifierSpec, DiffusionSpec, ProbeSpec, Spec
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -23,6 +24,8 @@ M = TypeVar("M", bound=nn.Module)
 def build(spec: Spec, size: int, pretrained: bool = False) -> nn.Module:
     if isinstance(spec, ClassifierSpec):
         return Classifier(spec.backbone, spec.stages, spec.per_pixel, spec.frozen, size, pretrained and spec.pretrained)
+    if isinstance(spec, ProbeSpec):
+        return Probe(spec.backbone, spec.blocks, spec.width, size, pretrained)
     if isinstance(spec, AutoencoderSpec):
         return Autoencoder(spec.widths, REGIONS[spec.region], spec.warmup)
     space: Pixels | FeatureMaps = Pixels(size)

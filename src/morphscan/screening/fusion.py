@@ -15,7 +15,9 @@ def scaled(raw: Any, scale: Scale) -> Any:
 
 def contribution(raw: Any, detector: Detector) -> Any:
     deviations = scaled(raw, detector.scale)
-    return detector.weight * (deviations if detector.floor is None else np.maximum(deviations - detector.floor, 0))
+    if detector.floor is not None:
+        deviations = np.clip(deviations, detector.floor, detector.ceiling) - detector.floor
+    return detector.weight * deviations
 
 
 def total(raw: Mapping[str, Any], detectors: Mapping[str, Detector]) -> Any:

@@ -54,11 +54,14 @@ class Part(Settings):
         {},
         description="the methods that make a classifier's morphs, with their shares; with none, it needs labelled ones",
     )
+    redrawn_stock: int = Field(400, gt=0, description="how many `redrawn` morphs are made, before training")
 
     @model_validator(mode="after")
     def _choices_apply(self) -> Self:
         if self.spec.kind != "diffusion" and self.choose != Choices():
             raise ValueError("only a diffusion detector has settings to choose")
+        if self.spec.kind == "probe" and not self.morphs:
+            raise ValueError("a probe makes its own morphs, so `morphs` must name a method")
         return self
 
 
@@ -75,6 +78,12 @@ class Preset(Settings):
     validation_morphs: int = Field(300, gt=0)
     validation_methods: tuple[Method, ...] = Field(("whole_frame", "spliced"), min_length=1)
     detectors: dict[Name, Part] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _validates_without_a_generator(self) -> Self:
+        if "redrawn" in self.validation_methods:
+            raise ValueError("`redrawn` cannot be one of validation_methods")
+        return self
 
     def scheduled(self, **changes: int | None) -> "Preset":
         """The same change to every detector's schedule; None leaves a value as it is."""

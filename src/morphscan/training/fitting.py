@@ -8,7 +8,7 @@ import numpy as np
 from morphscan.display import say
 from morphscan.metrics.bound import lowest_rate, photos_needed
 from morphscan.metrics.rates import curve
-from morphscan.models.card import Detector, DiffusionSpec, Scale, Spec, Thresholds
+from morphscan.models.card import Detector, DiffusionSpec, Learned, Scale, Spec, Thresholds
 from morphscan.screening.calibration import fit_thresholds
 from morphscan.screening.fusion import scaled, total
 from morphscan.screening.repeats import first_copies
@@ -17,7 +17,8 @@ from morphscan.training.validation import Validation
 _WEIGHTS = (0.1, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0)
 # Under `raising`, only unusual suspicion counts. With a lower floor, ordinary photos would gain from the
 # pixel branch too, and a sharpened morph would look better than they do.
-_FLOOR = 1.0
+# Past the ceiling lie mostly small or retouched genuine photos, which would set the thresholds.
+_RAISING = {"floor": 1.0, "ceiling": 2.0}
 
 
 def error(scores: np.ndarray, validation: Validation, worn: bool = True) -> float:
@@ -40,7 +41,7 @@ def fit_scale(scores: np.ndarray, validation: Validation, may_reverse: bool = Tr
 def best_candidate(name: str, specs: list[Spec], validation: Validation) -> int:
     """A classifier is judged on worn photos too. The others cannot learn to bear wear, so clean ones decide."""
     columns = validation.raw[name].T
-    if specs[0].kind == "classifier":
+    if isinstance(specs[0], Learned):
         return int(np.argmin([error(scores, validation) for scores in columns]))
     return int(np.argmax([abs(error(scores, validation, worn=False) - 0.5) for scores in columns]))
 
@@ -51,7 +52,7 @@ def fit_fusion(
     detectors = {}
     for name, spec in specs.items():
         # Reconstruction errors may point either way, and are skewed until their logarithm is taken.
-        is_error = spec.kind != "classifier"
+        is_error = not isinstance(spec, Learned)
         detectors[name] = Detector(
             spec=spec, scale=fit_scale(raw[name], validation, is_error, is_error and kind != "sum")
         )
@@ -91,10 +92,10 @@ def _pixel_share(detectors: dict[str, Detector]) -> float:
 def _fusions(detectors: dict[str, Detector], kind: str) -> Iterator[dict[str, Detector]]:
     """The first detector leads. Under `raising`, the others can only add to its score."""
     leader, *others = detectors
-    floor = _FLOOR if kind == "raising" else None
+    limits = _RAISING if kind == "raising" else {}
     for weights in product(_WEIGHTS, repeat=len(others)):
         yield {leader: detectors[leader]} | {
-            name: detectors[name].model_copy(update={"weight": weight, "floor": floor})
+            name: detectors[name].model_copy(update={"weight": weight, **limits})
             for name, weight in zip(others, weights, strict=True)
         }
 

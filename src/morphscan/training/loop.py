@@ -5,6 +5,7 @@ import math
 import os
 import signal
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,9 @@ from morphscan.training.export import write_weights
 from morphscan.training.stream import Examples, Stream
 
 M = TypeVar("M", bound=nn.Module)
+
+# Several processes raise this for a 1x1 convolution, whose two layouts are the same bytes.
+warnings.filterwarnings("ignore", "Grad strides do not match")
 
 
 @dataclass(frozen=True)

@@ -1,67 +1,87 @@
 """Examples for classifiers: a fresh morph beside its parent, or a photo with its given label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from morphscan.faces.crop import Crop, Frame, cut
 from morphscan.faces.locate import Portrait
-from morphscan.synthesis.backdrop import before_backdrop
 from morphscan.synthesis.masks import blotches, face_mask
-from morphscan.synthesis.morphs import METHODS, Method
+from morphscan.synthesis.morphs import METHODS, Method, Morph
 from morphscan.synthesis.wear import worn
-from morphscan.training.portraits import Portraits
+from morphscan.training.portraits import Portraits, parents
+from morphscan.training.redrawn import load_redrawn
 from morphscan.training.stream import Example
 
-_MASK = 28
+PAINTED = ("generated", "redrawn")
+_MASK = 32
 
 
 @dataclass(frozen=True)
 class FreshMorphs:
-    """The two crops of an example differ only in the blend, so nothing else can be learned from them."""
+    """The two crops of an example differ only in the blend, so nothing else can be learned from them.
+
+    `redrawn` names cached morphs: a generator is too slow to run for every example.
+    """
 
     portraits: Portraits
     partners: list[np.ndarray]
     crop: Crop
     methods: dict[Method, float]
+    redrawn: Sequence[str] = ()
 
     def __call__(self, item: int, rng: np.random.Generator) -> Example:
-        partners = self.partners[item]
-        parents = [item, partners[int(len(partners) * rng.random() ** 1.5)]]
-        a, b = (self.portraits[parent] for parent in parents)
-        if rng.random() < 0.5:
-            colour = (rng.uniform(170, 250) + rng.normal(0, 6, 3)).clip(0, 255)
-            a, b = (
-                before_backdrop(p, self.portraits.silhouette(n), colour) for p, n in zip((a, b), parents, strict=True)
-            )
-        a = _reframed(a, self.crop.width, rng)
-        if rng.random() < 0.5:
-            a, b = a.mirrored(), b.mirrored()
-        weights = np.array(list(self.methods.values()))
-        method = list(self.methods)[rng.choice(len(weights), p=weights / weights.sum())]
-        share = rng.uniform(0.35, 0.6)
-        morph = METHODS[method](a, b, share, rng)
-        # Hiding part of the blend makes the network learn every trace, not only the plainest.
-        hiding = rng.random()
-        if method == "whole_frame" and hiding < 0.35:
-            morph = morph.only(1 - face_mask(morph.portrait.points, a.image.size))
-        elif hiding > 0.7:
-            morph = morph.only(blotches(a.image.size, rng))
+        method, morph = self._morph(item, rng)
         # The genuine side is always warped too. Otherwise a photo that shows no resampling would be cleared,
         # and a morph that was made large and then reduced shows none.
-        a = replace(morph.portrait, image=Image.fromarray(morph.unblended))
+        parent = replace(morph.portrait, image=Image.fromarray(morph.unblended))
         seeds = rng.integers(2**32, size=2)
-        if rng.random() < 0.6:
+        if rng.random() < 0.7:
             seeds[1] = seeds[0]
         jitter = rng.normal(0, 1, 4)
         crops = []
-        for portrait, seed in zip((a, morph.portrait), seeds, strict=True):
+        for portrait, seed in zip((parent, morph.portrait), seeds, strict=True):
             portrait = worn(portrait, int(seed))
             crops.append(cut(portrait.image, _jittered(self.crop, portrait, jitter), self.crop.size))
-        painted = Image.fromarray((255 * morph.mask).astype(np.uint8))
-        mask = cut(painted, _jittered(self.crop, morph.portrait, jitter), _MASK) / np.float32(255)
-        return {"crops": np.stack(crops), "masks": np.stack([np.zeros_like(mask), mask])}
+        frame = _jittered(self.crop, morph.portrait, jitter)
+        changed = cv2.cvtColor(cv2.absdiff(np.asarray(morph.portrait.image), morph.unblended), cv2.COLOR_RGB2GRAY)
+        mask, change = (cut(Image.fromarray(x), frame, _MASK) for x in ((255 * morph.mask).astype(np.uint8), changed))
+        blended = mask / np.float32(255)
+        return {
+            "crops": np.stack(crops),
+            "masks": np.stack([np.zeros_like(blended), blended]),
+            "traces": traces(method, blended, change.astype(np.float32)),
+        }
+
+    def _morph(self, item: int, rng: np.random.Generator) -> tuple[Method, Morph]:
+        a, b, plain = parents(self.portraits, item, self.partners[item], rng)
+        # Before busy backgrounds, a whole frame's ghosts are too plain to teach much.
+        weights = np.array([w * (2 if plain else 0.5) if m == "whole_frame" else w for m, w in self.methods.items()])
+        method = list(self.methods)[rng.choice(len(weights), p=weights / weights.sum())]
+        if method == "redrawn":
+            return method, load_redrawn(self.portraits.cache, rng.choice(self.redrawn), rng)
+        a = _reframed(a, self.crop, rng)
+        if rng.random() < 0.5:
+            a, b = a.mirrored(), b.mirrored()
+        morph = METHODS[method](a, b, rng.uniform(0.38, 0.6), rng)
+        # Hiding part of the blend makes a network learn every trace, not only the plainest.
+        if method == "whole_frame" and rng.random() < 0.5:
+            morph = morph.only(1 - face_mask(morph.portrait.points, a.image.size, rng.uniform(1, 1.15)))
+        elif rng.random() < 0.15:
+            morph = morph.only(blotches(a.image.size, rng))
+        return method, morph
+
+
+def traces(method: Method, blended: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Where each of a probe's experts should find something. `change` is in levels of 255."""
+    touched, nowhere = blended * (change / 2).clip(0, 1), np.zeros_like(blended)
+    if method in PAINTED:
+        return np.stack([nowhere, nowhere, touched])
+    ghosts = touched * (change / 25).clip(0, 1) ** 2 if method == "whole_frame" else nowhere
+    return np.stack([touched, ghosts, nowhere])
 
 
 @dataclass(frozen=True)
@@ -80,9 +100,13 @@ class LabelledPhotos:
         return {"crops": np.stack(crops), "masks": np.array([[[0]], [[1]]], np.float32)}
 
 
-def _reframed(portrait: Portrait, width: float, rng: np.random.Generator) -> Portrait:
+def _reframed(portrait: Portrait, crop: Crop, rng: np.random.Generator) -> Portrait:
     """Often cut tighter than the crop, so that a repeated edge is no sign of either class."""
-    return portrait.trimmed(width * (rng.uniform(0.92, 1.1) if rng.random() < 0.3 else 1.15))
+    frame = crop.frame(portrait.points, portrait.box)
+    reach = (
+        frame.width / 2 * (rng.uniform([[0.8, 0.7], [0.8, 1]], 1.1) if rng.random() < 0.35 else np.full((2, 2), 1.1))
+    )
+    return portrait.within([frame.x, frame.y] - reach[0], [frame.x, frame.y] + reach[1])
 
 
 def _jittered(crop: Crop, portrait: Portrait, jitter: np.ndarray) -> Frame:

@@ -11,15 +11,16 @@ from morphscan.detectors.diffusion import FeatureMaps
 from morphscan.errors import MorphscanError
 from morphscan.faces.crop import Crop
 from morphscan.files import content_key
-from morphscan.models.card import ClassifierSpec, DiffusionSpec
+from morphscan.models.card import DiffusionSpec, Learned
 from morphscan.models.folder import Folder
 from morphscan.models.torch_backend import build, with_weights
 from morphscan.training.config import Part, Schedule
 from morphscan.training.crop_examples import Crops, cache_features
 from morphscan.training.export import round_to_half
 from morphscan.training.loop import Hardware, fit, snapshot_paths
-from morphscan.training.morph_examples import FreshMorphs, LabelledPhotos
+from morphscan.training.morph_examples import PAINTED, FreshMorphs, LabelledPhotos
 from morphscan.training.portraits import Portraits
+from morphscan.training.redrawn import stock_redrawn
 from morphscan.training.stream import Examples
 
 # Adapting a trained model: a few passes at a lower rate, so that it does not forget what it knew.
@@ -78,10 +79,17 @@ def _examples(part: Part, module: nn.Module, run: Run) -> Examples:
         str(part.morphs),
         run.start.hash if run.start else "",
     )
-    if isinstance(spec, ClassifierSpec):
+    if isinstance(spec, Learned):
         if not part.morphs:
             return Examples(count, LabelledPhotos(genuine, run.morphs, run.crop), key)
-        return Examples(count, FreshMorphs(genuine, genuine.partners, run.crop, part.morphs), key)
+        if run.start and "redrawn" in part.morphs:
+            # Adapting needs no download, so the expert on generated faces stays as it is.
+            methods = {name: share for name, share in part.morphs.items() if name not in PAINTED} or part.morphs
+        else:
+            methods = part.morphs
+        stock = stock_redrawn(genuine, part.redrawn_stock, run.crop, run.hardware) if "redrawn" in methods else []
+        fresh = FreshMorphs(genuine, genuine.partners, run.crop, methods, stock)
+        return Examples(count, fresh, content_key(key, *stock) if stock else key)
     if isinstance(spec, DiffusionSpec) and spec.features:
         assert isinstance(module.space, FeatureMaps)
         cached = cache_features(module.space, spec.features, genuine, run.crop, run.hardware, fit=run.start is None)

@@ -156,6 +156,7 @@ def _finish(
 
 def _export(name: str, candidate: Candidate, size: int, staged: Path) -> None:
     module = candidate.ready()
-    write_weights(module, staged / f"{name}.safetensors")
+    weights = staged / f"{name}.safetensors"
+    write_weights(module, weights)
     if has_graph(candidate.spec):
-        write_graph(module, size, ["score", "map"], staged / f"{name}.onnx")
+        write_graph(module, size, ["score", "map"], staged / f"{name}.onnx", weights)

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from morphscan.datasets.cache import Cache
+from morphscan.datasets.cache import Arrays, Cache
 from morphscan.datasets.manifest import Entry
 from morphscan.display import progress_bar, say
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import content_key
-from morphscan.synthesis.backdrop import silhouette
+from morphscan.synthesis.backdrop import before_backdrop, cutout
 from morphscan.synthesis.pairing import look_alikes, looks
 
 _PARTNERS = 40
@@ -43,13 +43,30 @@ class Portraits:
             raise MorphscanError("Making morphs needs photos of at least two people in each split.")
         return partners
 
-    def silhouette(self, item: int) -> np.ndarray:
-        key = content_key("silhouette", self.keys[item])
-        return self.cache.fetch(key, lambda: {"mask": silhouette(self[item])})["mask"]
+    def cutout(self, item: int) -> np.ndarray | None:
+        def arrays() -> Arrays:
+            person = cutout(self[item])
+            return {} if person is None else {"person": person}
+
+        return self.cache.fetch(content_key("cutout", self.keys[item]), arrays).get("person")
 
     def where(self, chosen: list[bool]) -> "Portraits":
         items = np.flatnonzero(chosen)
         return Portraits(self.cache, [self.entries[i] for i in items], [self.keys[i] for i in items])
+
+
+def parents(
+    portraits: Portraits, item: int, partners: np.ndarray, rng: np.random.Generator
+) -> tuple[Portrait, Portrait, bool]:
+    """A photo and a look-alike, and whether both now stand before one plain backdrop, as they often do."""
+    choices = partners[(len(partners) * rng.random(8) ** 2).astype(int)]
+    if rng.random() < 0.75 and (person := portraits.cutout(item)) is not None:
+        colour = (rng.uniform(160, 250) + rng.normal(0, 6, 3)).clip(0, 255)
+        for partner in choices:
+            if (other := portraits.cutout(partner)) is not None:
+                first = before_backdrop(portraits[item], person, colour)
+                return first, before_backdrop(portraits[partner], other, colour), True
+    return portraits[item], portraits[choices[0]], False
 
 
 def gather(entries: list[Entry], locator: Locator, settings: str, cache: Cache, min_eye_distance: float) -> Portraits:

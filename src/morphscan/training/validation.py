@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import torch
 from torch import nn
 
 from morphscan.detectors.diffusion import Diffusion
+from morphscan.detectors.probe import Probe
 from morphscan.display import progress_bar
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.models.card import DiffusionSpec, Spec
@@ -57,6 +58,10 @@ def candidates_of(part: Part, snapshots: dict[int, nn.Module]) -> list[Candidate
 def validate(
     candidates: dict[str, list[Candidate]], portraits: Portraits, locator: Locator, preset: Preset
 ) -> Validation:
+    for candidate in chain(*candidates.values()):
+        if isinstance(candidate.module, Probe):
+            crops = (portraits[item].crop(preset.crop)[None] for item in range(len(portraits)))
+            candidate.module.fit_scales(map(torch.tensor, crops))
     raw: dict[str, list[list[float]]] = {name: [] for name in candidates}
     kinds, fingerprints = [], []
     for portrait, is_morph, is_worn in _photos(portraits, locator, preset):
@@ -82,7 +87,7 @@ def _photos(portraits: Portraits, locator: Locator, preset: Preset) -> Iterator[
                 photos.append((method(portraits[item], partner, 0.5, np.random.default_rng(item)).portrait, True))
             for portrait, is_morph in photos:
                 yield portrait, is_morph, False
-                if preset.fusion == "raising":
+                if preset.fusion == "raising" and item in morphed:
                     yield worn(portrait if is_morph else portraits[item], item), is_morph, True
 
 
