@@ -41,6 +41,7 @@ class _Bar(Progress):
 
 def progress_bar(shown: bool = True) -> Progress:
     """Progress on standard error."""
+    drawn = shown and messages.is_terminal
     bar = _Bar(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -51,7 +52,8 @@ def progress_bar(shown: bool = True) -> Progress:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=2,
-        disable=not (shown and messages.is_terminal),
+        auto_refresh=drawn,  # Otherwise `track` counts in a thread, which runs only while a bar is drawn.
+        disable=not drawn,
     )
     bar.logged = shown and not messages.is_terminal
     return bar
