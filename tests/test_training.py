@@ -1,5 +1,8 @@
 import os
+import shutil
 import socket
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -12,6 +15,7 @@ from morphscan.detectors.generator import Generator
 from morphscan.evaluation.study import study_rows
 from morphscan.models.folder import SHIPPED, open_folder
 from morphscan.models.torch_backend import build
+from morphscan.training import pipeline
 from morphscan.training.config import load_preset, preset_names
 from morphscan.training.loop import Hardware
 from morphscan.training.pipeline import train
@@ -46,6 +50,22 @@ def test_the_default_preset_from_scratch_paints_its_stock_once(tmp_path, people,
     result = Screener(tmp_path).check(HOPPER)
     assert 0 < result.score < 1
     assert open_folder(tmp_path).card.detectors["diffusion"].ceiling == 2
+
+
+def test_a_run_resumes_after_an_upgrade_has_replaced_the_shipped_landmarks(tmp_path, people, monkeypatch):
+    preset = load_preset("pixel", SMALL).scheduled(examples=8)
+    with monkeypatch.context() as earlier:
+        shutil.copytree(Path(__file__).parent / "fixtures/format-1/model", tmp_path / "shipped/default")
+        earlier.setattr(pipeline, "SHIPPED", tmp_path / "shipped")
+        earlier.setattr(pipeline, "validate", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            train(people, tmp_path / "run", preset, Hardware.start())
+    train(people, tmp_path / "run", preset, Hardware.start())
+    used, old, new = (
+        open_folder(model).card.checksums["landmarks.onnx"]
+        for model in (tmp_path / "run", tmp_path / "shipped/default", "default")
+    )
+    assert used == old != new
 
 
 def test_two_branches_with_a_plain_sum_and_a_reused_cache(tmp_path, people):

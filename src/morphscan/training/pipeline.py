@@ -10,7 +10,7 @@ from morphscan.detectors.retinaface import RetinaFace
 from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.faces.locate import Locator
-from morphscan.files import file_hash
+from morphscan.files import file_hash, replacing
 from morphscan.metrics.rates import curve
 from morphscan.models.card import Card, Training
 from morphscan.models.folder import (
@@ -107,7 +107,10 @@ def _stage_locator(
         )
     finder = RetinaFace.from_published(retinaface) if retinaface else None
     staged.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(landmarks or (start.path if start else SHIPPED / "default") / LANDMARKS, staged / LANDMARKS)
+    # A resumed run keeps the landmark model that it began with, even if an upgrade has replaced the shipped one.
+    if landmarks or start or not (staged / LANDMARKS).exists():
+        with replacing(staged / LANDMARKS) as scratch:
+            shutil.copyfile(landmarks or (start.path if start else SHIPPED / "default") / LANDMARKS, scratch)
     if finder:
         write_weights(finder, staged / RETINAFACE)
     elif start and preset.finder == "retinaface":
