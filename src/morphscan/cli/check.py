@@ -1,6 +1,8 @@
 import json
+import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,7 +53,7 @@ def check(
     if output:
         tally = screen_into(ResultsFile(output, job.ticket.folder.hash), walk, engine)
     else:
-        tally = Tally(_show(engine(walk), as_json))
+        tally = Tally(show(engine(walk), as_json))
     decisions = tally.decisions
     skipped = f" Skipped {walk.skipped} other file{'s' * (walk.skipped > 1)}." if walk.skipped else ""
     if not decisions:
@@ -62,25 +64,27 @@ def check(
     raise Exit(1 if decisions["morph"] or decisions["review"] else 3 if decisions["not_assessed"] else 0)
 
 
-def _show(rows: Iterable[dict[str, Any]], as_json: bool) -> Counter[str]:
+def show(rows: Iterable[dict[str, Any]], as_json: bool) -> Counter[str]:
     from rich.console import Console
     from rich.text import Text
 
+    console = Console(file=sys.stdout, soft_wrap=True)
+    decisions: Counter[str] = Counter()
+    with redirect_stdout(sys.stderr):  # Ray prints its own notices, which would land among the results.
+        for row in rows:
+            if as_json:
+                print(json.dumps(row), file=console.file, flush=True)
+            else:
+                if not decisions:
+                    console.print(Text(f"{'DECISION':13} {'SCORE':6} PHOTO", "bold"))
+                console.print(Text.assemble((f"{row['decision']:13}", _STYLES[row["decision"]]), _details(row)))
+            decisions[row["decision"]] += 1
+    return decisions
+
+
+def _details(row: dict[str, Any]) -> str:
     from morphscan.display import printable
 
-    console = Console(soft_wrap=True)
-    decisions: Counter[str] = Counter()
-    for row in rows:
-        if as_json:
-            print(json.dumps(row), flush=True)
-        else:
-            if not decisions:
-                console.print(Text(f"{'DECISION':13} {'SCORE':6} PHOTO", "bold"))
-            score = "-" if row["score"] is None else f"{row['score']:.3f}"
-            remark = ": ".join(filter(None, (row["reason"], row["message"])))
-            decision = (f"{row['decision']:13}", _STYLES[row["decision"]])
-            console.print(
-                Text.assemble(decision, f" {score:6} {printable(row['path'])}", remark and f"  ({printable(remark)})")
-            )
-        decisions[row["decision"]] += 1
-    return decisions
+    score = "-" if row["score"] is None else f"{row['score']:.3f}"
+    remark = ": ".join(filter(None, (row["reason"], row["message"])))
+    return printable(f" {score:6} {row['path']}" + (remark and f"  ({remark})"))
