@@ -86,7 +86,7 @@ def test_a_changed_photo_is_checked_again_even_with_its_old_date(screen, output,
     photo.write_bytes(MORPH.read_bytes().ljust(before.st_size, b"\0"))
     os.utime(photo, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert screen([photo, HOPPER, os.path.relpath(HOPPER)]).resumed == 1
-    assert [row["decision"] for row in rows_of(output)] == ["bona_fide", "review"]
+    assert [row["decision"] for row in rows_of(output)] == ["bona_fide", "morph"]
 
 
 def test_other_files_and_other_models_are_refused(screen, output):

@@ -40,7 +40,7 @@ def test_an_examiners_session(page, service, screener, tmp_path):
 
     names = page.locator("#queue .quiet").all_inner_texts()
     assert (names[0], set(names[1:3]), names[3]) == ("morph.jpg", {"broken.jpg", HTML_NAME}, "hopper.jpg")
-    expect(page.locator("#title")).to_contain_text("Needs a closer look")
+    expect(page.locator("#title")).to_contain_text("Likely morph")
     expect(page.locator("#score")).to_have_text(f"{screener.check(MORPH).score:.3f}")
     width = page.locator("#photo").bounding_box()["width"]
     page.locator("#zoom").fill("2")

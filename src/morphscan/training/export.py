@@ -32,7 +32,8 @@ def write_weights(module: nn.Module, path: Path) -> None:
 def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path, weights: Path | None = None) -> None:
     """A graph that takes one crop, as bytes. It points into `weights` for whatever that file holds already."""
     crop = torch.zeros(1, size, size, 3, dtype=torch.uint8)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for name in ("torch.onnx", "onnxscript"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         # Left unoptimised, since folding batch norms would undo the rounding. ONNX Runtime folds at load.
         program = torch.onnx.export(
