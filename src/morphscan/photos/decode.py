@@ -106,7 +106,8 @@ def _upright(image: Image.Image) -> Image.Image:
     with suppress(Exception):
         ImageOps.exif_transpose(image, in_place=True)
     image = to_srgb(image)
-    image.info = {}
+    # Metadata goes. Pillow's WebP reader looks for its timestamp whenever the pixels are read.
+    image.info = {key: value for key, value in image.info.items() if key == "timestamp"}
     return image
 
 
