@@ -9,6 +9,7 @@ from conftest import HOPPER
 from PIL import Image, ImageCms
 
 from morphscan.errors import NotAssessed
+from morphscan.photos import resize
 from morphscan.photos.decode import MAX_BYTES, decode
 from morphscan.photos.encode import encode
 from morphscan.photos.find import PhotoWalk
@@ -75,6 +76,14 @@ def test_sixteen_bit_grey_keeps_its_tones(small, format):
     grey = small.convert("L")
     deep = Image.fromarray(np.asarray(grey).astype(np.uint16) * 257)
     assert distance(decode(encode(deep, format))[0], grey.convert("RGB")) == 0
+
+
+@pytest.mark.parametrize("step", [2, 3, 7])
+@pytest.mark.parametrize("box", [None, (5, 11, 1903, 1790)])
+def test_reducing_in_threads_changes_no_pixel(step, box, monkeypatch):
+    monkeypatch.setattr(resize, "thread_count", lambda: 3)
+    noise = Image.fromarray(np.random.default_rng(0).integers(256, size=(1801, 1999, 3), dtype=np.uint8))
+    assert np.array_equal(resize.reduce(noise, step, box), noise.reduce(step, box))
 
 
 def test_cmyk_and_palette(small):

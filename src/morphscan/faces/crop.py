@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import Field
 
 from morphscan.faces.points import EYES, eye_distance
-from morphscan.photos.resize import resize
+from morphscan.photos.resize import reduce, resize
 from morphscan.settings import Settings
 
 Box = tuple[float, float, float, float]
@@ -57,7 +57,7 @@ def cut(image: Image.Image, frame: Frame, size: int) -> np.ndarray:
     bounds = (int(low[0]), int(low[1]), int(high[0]), int(high[1]))
     # Turn at the photo's own resolution and only then reduce, or the turn would alias.
     step = max(1, int(min(frame.width, frame.height) / size / 2))
-    region = image.reduce(step, bounds) if step > 1 else image.crop(bounds)
+    region = reduce(image, step, bounds) if step > 1 else image.crop(bounds)
     shape = (max(size, round(frame.width / step)), max(size, round(frame.height / step)))
     axes = frame.matrix[:, :2] / shape / step
     origin = (frame.matrix[:, 2] - low) / step + axes.sum(axis=1) / 2 - 0.5

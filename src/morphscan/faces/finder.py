@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from morphscan.faces.crop import Box
-from morphscan.photos.resize import rescale
+from morphscan.photos.resize import reduce, rescale
 
 # A scan in which the largest face is smaller than this would miss faces of 40% its size.
 _CLEAR_VIEW = 175
@@ -54,13 +54,10 @@ class Found:
 
 def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
     """The faces of the most convincing scan, the main one first."""
-    # One cheap pass over a large photo serves every later scan.
-    step = max(1, max(image.size) // finder.sizes[-1])
-    small = image.reduce(step) if step > 1 else image
     best: list[Found] = []
     best_factor = 1.0
-    for factor, border in _scans(finder, small):
-        scan = ImageOps.expand(_scaled(small, factor), border, "grey")
+    for factor, border in _scans(finder, image):
+        scan = ImageOps.expand(_scaled(image, factor), border, "grey")
         for turns in (0, 1, 3, 2):
             found = _look(finder, scan, border, turns, image.size)
             if _confidence(found) > _confidence(best):
@@ -71,9 +68,9 @@ def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
             break
     if not best:
         return []
-    closer = min(1.3 * _CLEAR_VIEW * step / best[0].size, finder.sizes[-1] / max(small.size), 2.0)
-    if best[0].size / step * best_factor < _CLEAR_VIEW and closer > best_factor:
-        others = _look(finder, _scaled(small, closer), 0, best[0].turns, image.size)
+    closer = min(1.3 * _CLEAR_VIEW / best[0].size, finder.sizes[-1] / max(image.size), 2.0)
+    if best[0].size * best_factor < _CLEAR_VIEW and closer > best_factor:
+        others = _look(finder, _scaled(image, closer), 0, best[0].turns, image.size)
         best += [face for face in others if not any(_overlap(face, known) for known in best)]
     return _ranked(finder, best)
 
@@ -90,7 +87,7 @@ def _scans(finder: Finder, image: Image.Image) -> Iterator[tuple[float, int]]:
 
 def _scaled(image: Image.Image, factor: float) -> Image.Image:
     step = max(1, int(1 / factor))
-    return rescale(image.reduce(step) if step > 1 else image, factor * step)
+    return rescale(reduce(image, step) if step > 1 else image, factor * step)
 
 
 def _look(finder: Finder, scan: Image.Image, border: int, turns: int, size: tuple[int, int]) -> list[Found]:
