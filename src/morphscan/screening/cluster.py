@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
@@ -30,6 +31,7 @@ def run_on_ray(address: str, job: CheckJob, paths: Iterable[str]) -> Iterator[Ro
     except (ConnectionError, ValueError, RuntimeError):
         raise MorphscanError(f"Cannot reach a Ray cluster at '{address}'. Check it with `ray status`.") from None
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # No other argument limits retries.
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.max_errored_blocks = _MOST_LOST_BLOCKS
