@@ -68,7 +68,7 @@ def face_sizes(pairs: list[tuple[Portrait, Portrait]]) -> None:
 
     def score(portrait: Portrait, size: int) -> float:
         small = portrait.scaled(size)
-        evidence = model.detect(replace(small, image=jpeg(small.image, quality=85)).crop(card.crop))
+        evidence = model.detect(replace(small, image=jpeg(small.image, quality=85)))
         return fuse({name: raw for name, (raw, _) in evidence.items()}, card.detectors, card.scale)
 
     for size in (90, 60, 50, 40, 30):

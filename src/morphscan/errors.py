@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from typing import Literal
 
-Reason = Literal["unreadable", "too_large", "no_face", "several_faces", "face_too_small"]
+Reason = Literal["unreadable", "too_large", "no_face", "several_faces", "face_too_small", "too_slow", "poor_quality"]
 
 _EXTRAS = {
     "train": ["torch", "accelerate", "diffusers", "onnx", "onnxscript", "tensorboard", "timm"],

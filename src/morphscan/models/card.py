@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from morphscan.faces.crop import Crop
+from morphscan.models.calibrated import PairCalibration, Scale, Thresholds
 from morphscan.settings import Settings
 
-FORMAT = 2
+FORMAT = 3
 
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]*$")]
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*$")]
@@ -82,15 +83,6 @@ Spec = Annotated[DiffusionSpec | ClassifierSpec | ProbeSpec | AutoencoderSpec, F
 Learned = ClassifierSpec | ProbeSpec
 
 
-class Scale(Settings):
-    """Turns a raw score into deviations from genuine photos, higher being more like a morph."""
-
-    logarithmic: bool = False
-    direction: Literal[-1, 1] = 1
-    centre: float = 0
-    spread: float = Field(1, gt=0)
-
-
 class Detector(Settings):
     """With a `floor`, only the scaled score's part from there to `ceiling` counts, so it can never clear a photo."""
 
@@ -99,20 +91,6 @@ class Detector(Settings):
     weight: float = Field(1, ge=0)
     floor: float | None = None
     ceiling: float | None = None
-
-
-class Threshold(Settings):
-    """At most `false_alarms` of such genuine photos reach `score`, with 95% confidence."""
-
-    score: float
-    false_alarms: float
-    flagged: int
-    photos: int
-
-
-class Thresholds(Settings):
-    review: Threshold
-    morph: Threshold
 
 
 class Training(Settings):
@@ -125,7 +103,7 @@ class Training(Settings):
 
 
 class Card(Settings):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     name: str
     finder: FinderName = "dlib"
     crop: Crop
@@ -133,5 +111,6 @@ class Card(Settings):
     detectors: dict[Name, Detector] = Field(min_length=1)
     scale: Scale
     thresholds: Thresholds
+    pairs: PairCalibration | None = None
     training: Training
     checksums: dict[FileName, str] = Field(default_factory=dict)

@@ -69,13 +69,11 @@ def open_folder(model: ModelName) -> Folder:
 
 
 def _upgraded(values: dict[str, Any]) -> dict[str, Any]:
-    """In format 1, the preset that is now `tuned` was called `default`."""
-    if values["format"] != 1:
-        return values
+    """Later formats only add keys. In format 1, the preset that is now `tuned` was called `default`."""
     training = values.get("training")
-    if isinstance(training, dict) and training.get("preset") == "default":
+    if values["format"] == 1 and isinstance(training, dict) and training.get("preset") == "default":
         values = values | {"training": training | {"preset": "tuned"}}
-    return values | {"format": 2}
+    return values | {"format": FORMAT}
 
 
 def has_graph(spec: Spec) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from morphscan.errors import require_extra
 from morphscan.faces.finder import DlibFinder
-from morphscan.faces.locate import Locator
+from morphscan.faces.locate import Locator, Portrait
 from morphscan.models.card import FinderName, Spec
 from morphscan.models.folder import LANDMARKS, RETINAFACE, Folder, has_graph
 from morphscan.models.onnx_backend import Graph
@@ -25,7 +25,8 @@ class Model:
         self._detectors = {name: self._load(name, d.spec, device) for name, d in self.card.detectors.items()}
         self.locator = load_locator(folder.path, self.card.finder)
 
-    def detect(self, crop: np.ndarray) -> dict[str, Evidence]:
+    def detect(self, portrait: Portrait) -> dict[str, Evidence]:
+        crop = portrait.crop(self.card.crop)
         outputs = {name: detector(crop[None]) for name, detector in self._detectors.items()}
         return {name: (float(scores[0]), maps[0]) for name, (scores, maps) in outputs.items()}
 

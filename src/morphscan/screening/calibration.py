@@ -12,7 +12,7 @@ from morphscan.datasets.layouts import read_genuine
 from morphscan.display import progress_bar
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.metrics.bound import bounded_threshold, photos_needed
-from morphscan.models.card import Threshold, Thresholds
+from morphscan.models.calibrated import Threshold, Thresholds
 from morphscan.models.folder import ModelName, open_folder, require_vacant, write_folder
 from morphscan.photos.decode import decode
 from morphscan.screening.repeats import fingerprint, first_copies

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from morphscan.models.card import Detector, Scale
+from morphscan.models.calibrated import Scale
+from morphscan.models.card import Card, Detector
 
 
 def scaled(raw: Any, scale: Scale) -> Any:
@@ -26,6 +27,16 @@ def total(raw: Mapping[str, Any], detectors: Mapping[str, Detector]) -> Any:
 
 def fuse(raw: Mapping[str, Any], detectors: Mapping[str, Detector], scale: Scale) -> Any:
     return squash(scaled(total(raw, detectors), scale))
+
+
+def photo_deviations(raw: Mapping[str, float], card: Card) -> float:
+    """How far a photo stands from genuine ones, in their standard deviations. `squash` makes it a score."""
+    return float(scaled(total(raw, card.detectors), card.scale))
+
+
+def detector_scores(raw: Mapping[str, float], card: Card) -> dict[str, float]:
+    """Each detector's own score, from 0 to 1."""
+    return {name: float(squash(scaled(raw[name], detector.scale))) for name, detector in card.detectors.items()}
 
 
 def squash(deviations: Any) -> Any:

@@ -15,7 +15,7 @@ from morphscan.faces.locate import Portrait
 from morphscan.models.folder import Folder, ModelName, open_folder
 from morphscan.models.model import Model
 from morphscan.photos.decode import Source, decode
-from morphscan.screening.fusion import fuse, scaled, squash
+from morphscan.screening.fusion import detector_scores, photo_deviations, squash
 from morphscan.screening.heatmap import heatmap
 from morphscan.screening.result import Result, decide
 from morphscan.workers import map_in_order
@@ -65,9 +65,9 @@ class Screener:
                 f"The eyes are {int(portrait.eye_distance)} px apart, and this model needs "
                 f"{card.min_eye_distance:.0f}. Send the photo at its original size.",
             )
-        evidence = self._model.detect(portrait.crop(card.crop))
+        evidence = self._model.detect(portrait)
         raw = {name: score for name, (score, _) in evidence.items()}
-        score = float(fuse(raw, card.detectors, card.scale))
+        score = float(squash(photo_deviations(raw, card)))
         if not math.isfinite(score):
             raise MorphscanError(f"Model '{card.name}' gave a score that is not a number. Train it again.")
         box = np.clip(portrait.box, 0, portrait.image.size * 2).round().astype(int).tolist()
@@ -78,7 +78,7 @@ class Screener:
             message=portrait.note,
             score=score,
             thresholds=self.ticket.thresholds,
-            detectors={name: float(squash(scaled(raw[name], card.detectors[name].scale))) for name in raw},
+            detectors=detector_scores(raw, card),
             face={"box": box, "eye_distance": round(portrait.eye_distance, 1)},
             model=self.ticket.folder.identity,
             heatmap=heatmap(evidence, card),

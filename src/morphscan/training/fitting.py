@@ -8,7 +8,8 @@ import numpy as np
 from morphscan.display import say
 from morphscan.metrics.bound import lowest_rate, photos_needed
 from morphscan.metrics.rates import curve
-from morphscan.models.card import Detector, DiffusionSpec, Learned, Scale, Spec, Thresholds
+from morphscan.models.calibrated import Scale, Thresholds
+from morphscan.models.card import Detector, DiffusionSpec, Learned, Spec
 from morphscan.screening.calibration import fit_thresholds
 from morphscan.screening.fusion import scaled, total
 from morphscan.screening.repeats import first_copies
