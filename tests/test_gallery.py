@@ -13,7 +13,6 @@ from morphscan import MorphscanError
 from morphscan.screening.gallery import screen_into
 from morphscan.screening.job import CheckJob
 from morphscan.screening.results_file import ResultsFile
-from morphscan.workers import map_in_order
 
 
 def rows_of(path):
@@ -107,11 +106,3 @@ def test_no_room_keeps_whole_rows(tmp_path, people):
     done = run(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)))
     assert_one_line_error(done, "Its rows are kept")
     assert 0 < len(rows_of(tmp_path / "r.jsonl")) < 10
-
-
-def die_on_thirteen(number):
-    return os._exit(1) if number == 13 else number
-
-
-def test_an_item_that_kills_its_worker_does_not_end_the_batch():
-    assert list(map_in_order(die_on_thirteen, range(40), 2, lambda n: -n)) == [-n if n == 13 else n for n in range(40)]

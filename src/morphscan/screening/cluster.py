@@ -12,7 +12,7 @@ from typing import Any
 from morphscan.errors import MorphscanError
 from morphscan.screening.job import CheckJob
 from morphscan.screening.results_file import Row
-from morphscan.workers import keep_to_one_core
+from morphscan.workers import keep_to_threads
 
 # Paths are handed over a round at a time, so that the driver's memory stays flat.
 _ROUND = 200_000
@@ -56,5 +56,5 @@ def run_on_ray(address: str, job: CheckJob, paths: Iterable[str]) -> Iterator[Ro
 
 
 def _check(job: CheckJob, batch: dict[str, Any]) -> dict[str, list[str]]:
-    keep_to_one_core()
+    keep_to_threads(1)
     return {"row": [json.dumps(job(json.loads(path))) for path in batch["path"]]}

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from morphscan.errors import NotAssessed
 from morphscan.files import content_key, replacing
 from morphscan.screening.heatmap import overlay
 from morphscan.screening.results_file import Row
 from morphscan.screening.screener import Ticket
-from morphscan.workers import alone, map_in_order
+from morphscan.workers import map_in_order
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class CheckJob:
 
     def apart(self, path: str) -> Row:
         """For a file that may kill its process."""
-        return alone(self, path, self._crashed)
+        return next(self.run([path], 1))
 
-    def _crashed(self, path: str) -> Row:
-        return self.ticket.crashed(path).to_dict()
+    def _crashed(self, path: str, refusal: NotAssessed) -> Row:
+        return self.ticket.refuse(path, refusal).to_dict()
