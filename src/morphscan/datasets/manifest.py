@@ -12,13 +12,23 @@ _IS_MORPH = {"bonafide": False, "genuine": False, "morph": True, "morphed": True
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """`name` is the path as listed. `columns` holds the rest of the row: subject, split, gender and so on."""
+    """One row of a manifest.
+
+    Attributes:
+        path: The photo's file, ready to open.
+        name: Its path as listed.
+        is_morph: Its label.
+        method: The tool that made a morph; empty for a genuine photo.
+        columns: The rest of the row, as listed: subject, split, reference, gender and so on.
+        reference: The file of a trusted photo to compare it with, ready to open.
+    """
 
     path: str
     name: str
     is_morph: bool = False
     method: str = ""
     columns: dict[str, str] = field(default_factory=dict)
+    reference: str | None = None
 
     @property
     def subject(self) -> str:
@@ -27,6 +37,7 @@ class Entry:
 
 
 def parse_label(table: Table, line: int, label: str) -> bool:
+    """Whether `label` means a morph. Raises `MorphscanError`, naming the table's line, if it is unknown."""
     key = plain_name(label).replace("_", "")
     if key not in _IS_MORPH:
         raise table.error(line, f"unknown label '{label}'; write bona_fide or morph")
@@ -34,25 +45,65 @@ def parse_label(table: Table, line: int, label: str) -> bool:
 
 
 def method_name(text: str) -> str:
+    """A morph tool's name in its plain form: `morph_OpenCV` is `opencv`, and an unnamed tool is `morph`."""
     return plain_name(text).removeprefix("morph_") or "morph"
 
 
+def listed_path(cell: str) -> str:
+    """A path from a table, with the forward slashes that work on every system."""
+    return cell.replace("\\", "/")
+
+
 def read_manifest(path: Path, labelled: bool) -> list[Entry]:
-    """Paths are relative to the manifest. Without a `label` column, every photo is genuine."""
+    """Read a CSV list of photos. A photo may stand in several rows, each with another reference.
+
+    Args:
+        path: The manifest. The paths in it start from its folder.
+        labelled: Whether it must have a `label` column. Without one, every photo is genuine.
+
+    Returns:
+        One entry for each row, in order.
+
+    Raises:
+        MorphscanError: A row is malformed, repeats or contradicts another, or names a missing file.
+    """
     table = Table(path, ("path",))
     if labelled and "label" not in table.columns:
         raise MorphscanError(f"{path}: the header has no column 'label'.")
-    entries: dict[str, Entry] = {}
+    entries: dict[tuple[str, str | None], Entry] = {}
+    first_rows: dict[str, Entry] = {}
     for line, row in table:
-        name = row.pop("path").replace("\\", "/")
+        name = listed_path(row.pop("path"))
         is_morph = parse_label(table, line, row.pop("label", "bona_fide"))
         method = method_name(row.pop("method", ""))
-        file = os.path.normpath(path.parent / name)
-        if not os.path.isfile(file):
-            raise table.error(line, f"there is no file '{name}' (paths start from the manifest's folder)")
-        if file in entries:
+        file = _existing_file(table, line, name)
+        reference = None
+        if row.get("reference"):
+            row["reference"] = listed_path(row["reference"])
+            reference = _existing_file(table, line, row["reference"])
+        if (file, reference) in entries:
             raise table.error(line, f"'{name}' is listed twice")
         if "split" in row:
             row["split"] = plain_name(row["split"])
-        entries[file] = Entry(file, name, is_morph, method if is_morph else "", row)
+        name = first_rows[file].name if file in first_rows else name
+        entry = Entry(file, name, is_morph, method if is_morph else "", row, reference)
+        first = first_rows.setdefault(file, entry)
+        if (first.method, first.subject) != (entry.method, entry.subject):
+            raise table.error(line, f"an earlier row gives '{name}' another label, method or subject")
+        entries[file, reference] = entry
     return list(entries.values())
+
+
+def distinct_photos(entries: list[Entry]) -> list[Entry]:
+    """The first entry of each photo: a manifest of pairs lists a photo once for each of its references."""
+    firsts: dict[str, Entry] = {}
+    for entry in entries:
+        firsts.setdefault(entry.path, entry)
+    return list(firsts.values())
+
+
+def _existing_file(table: Table, line: int, name: str) -> str:
+    file = os.path.normpath(table.path.parent / name)
+    if not os.path.isfile(file):
+        raise table.error(line, f"there is no file '{name}' (paths start from the manifest's folder)")
+    return file
