@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import httpx
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image
 
 from morphscan import Screener
+from morphscan.matching.file import DLIB_FILE, VARIABLE
 from morphscan.photos.decode import decode
 from morphscan.synthesis import degrade
 from morphscan.synthesis.warp import remap, source_map
@@ -18,6 +20,9 @@ from morphscan.synthesis.warp import remap, source_map
 EXAMPLES = Path(__file__).parent.parent / "examples"
 HOPPER, COLLINS, MORPH = (EXAMPLES / name for name in ("hopper.jpg", "collins.jpg", "morph.jpg"))
 COMMAND = [sys.executable, "-m", "morphscan"]
+
+# A developer's own matcher must not reach the tests.
+os.environ.pop(VARIABLE, None)
 
 
 def run(*arguments, **options):
@@ -37,6 +42,20 @@ def assert_one_line_error(done, words):
 @pytest.fixture(scope="session")
 def screener():
     return Screener()
+
+
+@pytest.fixture(scope="session")
+def matcher():
+    """The path of dlib's descriptor. The `dev` extra installs a package that holds a copy."""
+    package = find_spec("face_recognition_models")
+    if package is None:
+        pytest.skip("the dev extra, which holds a face matcher, is not installed")
+    return Path(package.origin).parent / "models" / DLIB_FILE
+
+
+@pytest.fixture(scope="session")
+def comparer(matcher):
+    return Screener(matcher=matcher)
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from morphscan import MorphscanError, Screener
 from morphscan.models.card import Detector
 from morphscan.models.folder import SHIPPED, open_folder, shipped_names
 from morphscan.screening.fusion import contribution, fuse, squash
-from morphscan.screening.result import decide
+from morphscan.screening.scoring import decide
 
 
 def test_every_kind_of_source_gives_one_score(screener, hopper):
@@ -78,6 +78,11 @@ def test_json_fields_and_exit_codes(tmp_path, screener):
         "detectors",
         "face",
         "model",
+        "id",
+        "comparison",
+        "sha256",
+        "checked_at",
+        "version",
     ]
     assert morph["score"] == pytest.approx(screener.check(MORPH).score, abs=1e-5)
     assert (broken["decision"], broken["reason"], broken["score"]) == ("not_assessed", "unreadable", None)

@@ -1,5 +1,6 @@
 """The two ways that things go wrong: the whole job, or one photo."""
 
+import re
 from importlib.util import find_spec
 from typing import Literal
 
@@ -25,6 +26,23 @@ class NotAssessed(Exception):
         self.message = message
 
 
+# A value to report, never to raise: a raised exception would keep its traceback, and through it a photo.
+OUT_OF_MEMORY = NotAssessed(
+    "too_large", "There was not enough memory for this photo. Try again with more memory, or send a smaller copy."
+)
+
+# How ONNX Runtime, OpenCV, torch and the image codecs, which do not raise MemoryError, say that memory ran out.
+_NO_MEMORY = re.compile(
+    r"bad.alloc|out of memory|insufficient memory|(failed to|cannot|can't) allocate|memory allocation", re.IGNORECASE
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Return whether `error`, from any of our libraries, means that memory ran out."""
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
 def require_extra(extra: str) -> None:
+    """Raise `MorphscanError`, with the line that installs it, unless the optional dependencies `extra` are there."""
     if not all(map(find_spec, _EXTRAS[extra])):
         raise MorphscanError(f"This needs the '{extra}' extra. In the checkout, run: pip install '.[{extra}]'")

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import dlib
@@ -10,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from morphscan.faces.crop import Box
+from morphscan.lending import Lender
 from morphscan.photos.resize import reduce, rescale
 
 # A scan in which the largest face is smaller than this would miss faces of 40% its size.
@@ -27,14 +30,18 @@ class Finder(Protocol):
 
 
 class DlibFinder:
+    """dlib's HOG detector. Threads may share one."""
+
     sizes: tuple[int, ...] = (400, 850, 1800)
     sure = 0.6
 
     def __init__(self) -> None:
-        self._detector = dlib.get_frontal_face_detector()
+        # A detector keeps the scan in itself, so each thread needs one. Copying is far quicker than building.
+        self._detectors = Lender(partial(deepcopy, dlib.get_frontal_face_detector()))
 
     def __call__(self, scan: Image.Image) -> list[tuple[Box, float]]:
-        boxes, confidences, _ = self._detector.run(np.asarray(scan.convert("L")))
+        with self._detectors.borrow() as detector:
+            boxes, confidences, _ = detector.run(np.asarray(scan.convert("L")))
         return [((b.left(), b.top(), b.right(), b.bottom()), c) for b, c in zip(boxes, confidences, strict=True)]
 
 

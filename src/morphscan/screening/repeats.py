@@ -1,9 +1,8 @@
 """Telling copies of one photo, even resized or saved again, from different photos."""
 
+import cv2
 import numpy as np
 from PIL import Image
-from scipy.fft import dctn
-from scipy.spatial import KDTree
 
 from morphscan.faces.crop import cut, eye_frame
 from morphscan.faces.locate import Portrait
@@ -15,14 +14,21 @@ _SAME = 0.16
 def fingerprint(portrait: Portrait) -> np.ndarray:
     """The face's coarse pattern of light and dark, as a unit vector with the broadest waves first."""
     grey = Image.fromarray(cut(portrait.image, eye_frame(portrait.points, 2.6, 0.3), 48)).convert("L")
-    waves = dctn(np.asarray(grey, float), norm="ortho")[:_SIDE, :_SIDE].ravel()
+    waves = cv2.dct(np.asarray(grey, float))[:_SIDE, :_SIDE].ravel()
     breadth = np.add.outer(range(_SIDE), range(_SIDE)).ravel()
     vector = waves[np.argsort(breadth, kind="stable")[1:]]
     return (vector / max(float(np.linalg.norm(vector)), 1e-9)).astype(np.float32)
 
 
+def is_copy(one: np.ndarray, other: np.ndarray) -> bool:
+    """Return whether two fingerprints are those of one photo."""
+    return bool(np.linalg.norm(one - other) <= _SAME)
+
+
 def first_copies(fingerprints: np.ndarray) -> list[int]:
     """The indices of the photos that repeat no earlier one."""
+    from scipy.spatial import KDTree  # Slow to import, and a comparison does not need it.
+
     tree = KDTree(fingerprints[:, :16])
     repeated = np.zeros(len(fingerprints), bool)
     firsts = []

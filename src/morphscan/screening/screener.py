@@ -1,41 +1,70 @@
-"""Photo to result."""
+"""The library's entry point for screening."""
 
-import math
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
-import numpy as np
 from PIL import Image
 
-from morphscan.errors import MorphscanError, NotAssessed
+from morphscan.errors import NotAssessed
 from morphscan.faces.locate import Portrait
-from morphscan.models.folder import Folder, ModelName, open_folder
+from morphscan.matching.file import MatcherName
+from morphscan.models.folder import ModelName
 from morphscan.models.model import Model
-from morphscan.photos.decode import Source, decode
-from morphscan.screening.fusion import detector_scores, photo_deviations, squash
-from morphscan.screening.heatmap import heatmap
-from morphscan.screening.result import Result, decide
+from morphscan.photos.decode import Source
+from morphscan.screening.checking import check_case, examine_case, refused
+from morphscan.screening.measure import Case
+from morphscan.screening.model_reference import ModelReference, load_matcher, open_model
+from morphscan.screening.result import Result, ScoreThresholds
+from morphscan.screening.scoring import score_thresholds
 from morphscan.workers import map_in_order
 
 CRASHED = NotAssessed("unreadable", "Reading this file ended the worker process. It may be damaged; get a fresh copy.")
-_OUT_OF_MEMORY = NotAssessed("too_large", "There was not enough memory for this photo. Send a smaller copy.")
 
 
 class Screener:
-    """Screens photos with one model: a shipped one's name, or a folder. Raises `MorphscanError` if it is unfit."""
+    """Screens photos with one model. Load it once: threads may share it, and a forked process may go on using it.
 
-    def __init__(self, model: ModelName = "default", device: str = "cpu") -> None:
-        self._model = Model(open_folder(model), device)
-        self.card = self._model.card
-        self.locator = self._model.locator
-        self.ticket = Ticket(self._model.folder, device)
+    Args:
+        model: A shipped model's name, or a model folder.
+        device: Where the detectors run: `cpu`, `cuda` or `cuda:N`.
+        matcher: The face matcher's file, for comparisons. With None, the one that `MORPHSCAN_MATCHER` names, if any.
 
-    def check(self, photo: Source) -> Result:
-        """Takes a path, bytes, a binary stream, a PIL image or an RGB array. A bad photo gives a result too."""
-        return self.examine(photo)[0]
+    Raises:
+        MorphscanError: The model or the matcher is unfit, the model has no thresholds for `matcher`, or the device
+            cannot be used.
+    """
+
+    def __init__(self, model: ModelName = "default", device: str = "cpu", matcher: MatcherName | None = None) -> None:
+        self.model_reference = open_model(model, device, matcher)
+        self.model = Model(self.model_reference.folder, device)
+        self.card = self.model.card
+        self.locator = self.model.locator
+        self.ticket = Ticket(self.model_reference.folder, device)
+        if matcher:
+            load_matcher(self.model_reference)
+
+    def check(self, photo: Source, reference: Source | None = None, id: str | None = None) -> Result:
+        """Screen one photo, in this process and with no time limit.
+
+        Args:
+            photo: A path, bytes, a binary stream, a PIL image or an RGB array.
+            reference: A photo that is trusted to show the applicant, in any of the same forms.
+            id: Your own text, which comes back unchanged in the result.
+
+        Returns:
+            The result. A bad photo gives one that is `not_assessed`.
+
+        Raises:
+            MorphscanError: There is a reference, but no matcher that the model has thresholds for.
+        """
+        return self.examine(photo, reference, id)[0]
+
+    def examine(
+        self, photo: Source, reference: Source | None = None, id: str | None = None
+    ) -> tuple[Result, Image.Image | None]:
+        """As `check`, and also return the upright photo that the result speaks of, if it could be decoded."""
+        return examine_case(self.model_reference, Case(photo, reference, id), self.model)
 
     def check_many(self, photos: Iterable[Source], workers: int = 1) -> Iterator[Result]:
         """Results in the order of `photos`. With several workers, pass paths or bytes."""
@@ -43,91 +72,35 @@ class Screener:
             return map(self.check, photos)
         return map_in_order(self.ticket.check, photos, workers, self.ticket.crashed)
 
-    def examine(self, photo: Source) -> tuple[Result, Image.Image | None]:
-        """As `check`, with the upright picture that the result speaks of."""
-        image = None
-        try:
-            pages = decode(photo)
-            image = pages[0]
-            portrait = self.locator(pages)
-            return self.assess(portrait, _path_of(photo)), portrait.image
-        except NotAssessed as refusal:
-            return self.ticket.refuse(photo, refusal), image
-        except MemoryError:
-            return self.ticket.refuse(photo, _OUT_OF_MEMORY), None
-
-    def assess(self, portrait: Portrait, path: str | None = None) -> Result:
-        """Score a face that has been located. Raises `NotAssessed` if it is too small."""
-        card = self.card
-        if portrait.eye_distance < card.min_eye_distance:
-            raise NotAssessed(
-                "face_too_small",
-                f"The eyes are {int(portrait.eye_distance)} px apart, and this model needs "
-                f"{card.min_eye_distance:.0f}. Send the photo at its original size.",
-            )
-        evidence = self._model.detect(portrait)
-        raw = {name: score for name, (score, _) in evidence.items()}
-        score = float(squash(photo_deviations(raw, card)))
-        if not math.isfinite(score):
-            raise MorphscanError(f"Model '{card.name}' gave a score that is not a number. Train it again.")
-        box = np.clip(portrait.box, 0, portrait.image.size * 2).round().astype(int).tolist()
-        return Result(
-            path=path,
-            decision=decide(score, self.ticket.thresholds),
-            reason=None,
-            message=portrait.note,
-            score=score,
-            thresholds=self.ticket.thresholds,
-            detectors=detector_scores(raw, card),
-            face={"box": box, "eye_distance": round(portrait.eye_distance, 1)},
-            model=self.ticket.folder.identity,
-            heatmap=heatmap(evidence, card),
-            frame=card.crop.frame(portrait.points, portrait.box),
-        )
+    def assess(self, portrait: Portrait) -> Result:
+        result = examine_case(self.model_reference, Case(portrait), self.model)[0]
+        if result.reason:
+            raise NotAssessed(result.reason, result.message or "")
+        return result
 
 
 @dataclass(frozen=True)
-class Ticket:
-    """A model by reference: cheap to send to another process, which loads it once."""
-
-    folder: Folder
-    device: str = "cpu"
+class Ticket(ModelReference):
+    """Goes when its callers have moved to `ModelReference`."""
 
     @property
-    def thresholds(self) -> dict[str, float]:
-        return {name: threshold.score for name, threshold in self.folder.card.thresholds}
+    def thresholds(self) -> ScoreThresholds:
+        return score_thresholds(self.folder.card.thresholds)
 
     @property
     def screener(self) -> Screener:
         return _loaded(self.folder.reference, self.folder.hash, self.device)
 
     def check(self, photo: Source) -> Result:
-        return self.screener.check(photo)
+        return check_case(self, Case(photo))
 
     def crashed(self, photo: Source) -> Result:
         return self.refuse(photo, CRASHED)
 
     def refuse(self, photo: Source, refusal: NotAssessed) -> Result:
-        return Result(
-            _path_of(photo),
-            "not_assessed",
-            refusal.reason,
-            refusal.message,
-            None,
-            self.thresholds,
-            {},
-            None,
-            self.folder.identity,
-        )
+        return refused(self, Case(photo), refusal)
 
 
 @lru_cache(maxsize=16)
 def _loaded(path: str, expected: str, device: str) -> Screener:
-    screener = Screener(path, device)
-    if screener.ticket.folder.hash != expected:
-        raise MorphscanError(f"The model in {path} changed during the run. Start again.")
-    return screener
-
-
-def _path_of(photo: Any) -> str | None:
-    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None
+    return Screener(path, device)

@@ -1,0 +1,1 @@
+"""Face matchers, which tell how far apart two photos' faces are. The user supplies the matcher's file."""
