@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-import dlib
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -36,6 +35,8 @@ class DlibFinder:
     sure = 0.6
 
     def __init__(self) -> None:
+        import dlib  # A process that only hands photos to workers never needs it.
+
         # A detector keeps the scan in itself, so each thread needs one. Copying is far quicker than building.
         self._detectors = Lender(partial(deepcopy, dlib.get_frontal_face_detector()))
 

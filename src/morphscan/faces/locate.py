@@ -75,12 +75,16 @@ class Locator:
         if not with_faces:
             raise NotAssessed("no_face", "No face was found. Send a frontal photo of the whole head.")
         if len(with_faces) > 1:
-            raise NotAssessed("several_faces", "Several pages of the file show a face. Send each photo alone.")
+            raise NotAssessed(
+                "several_faces", "Several pages or pictures in the file show a face. Send each photo alone."
+            )
         number, image, (main, *others) = with_faces[0]
         if any(other.size >= SIMILAR_SIZE * main.size for other in others):
             raise NotAssessed("several_faces", "The photo shows several faces. Crop it to one person.")
         notes = ["A much smaller second face, such as a ghost portrait, was not assessed."] if others else []
-        if len(pages) > 1:
+        if "note" in image.info:
+            notes.append(image.info["note"])
+        elif len(pages) > 1:
             notes.append(f"Page {number} of {len(pages)} was assessed; no face was found on the others.")
         left, top, right, bottom = main.box
         side = 1.35 * main.size

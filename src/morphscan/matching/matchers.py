@@ -1,17 +1,19 @@
 """Turning a face into an embedding: a vector that lies near those of the same person's other photos."""
 
+from pathlib import Path
 from typing import Protocol
 
-import dlib
 import numpy as np
 
 from morphscan.errors import MorphscanError, is_out_of_memory
 from morphscan.faces.locate import Portrait
-from morphscan.lending import Lender
 from morphscan.matching.align import ARCFACE, DLIB
-from morphscan.matching.file import MatcherFile
+from morphscan.matching.file import DLIB_FILE, MatcherFile
 from morphscan.models.calibrated import MatcherScaling
 from morphscan.models.onnx_backend import Graph
+
+# The layers of dlib's descriptor, written by tools/dlib_graph.py. The weights stay in the user's file.
+DLIB_GRAPH = Path(__file__).with_name("dlib.onnx")
 
 
 class Matcher(Protocol):
@@ -35,13 +37,13 @@ def load_matcher(file: MatcherFile, scaling: MatcherScaling | None = None, devic
     Args:
         file: What `find_matcher` gave.
         scaling: How an ONNX matcher wants its pixels. dlib's descriptor needs none.
-        device: Where an ONNX matcher runs. dlib's descriptor runs on the CPU.
+        device: Where the matcher runs.
 
     Raises:
         MorphscanError: An ONNX file has no scaling, or is not a matcher for 112 x 112 crops.
     """
     if file.is_dlib:
-        return DlibMatcher(file)
+        return DlibMatcher(file, device)
     if scaling is None:
         raise MorphscanError(
             f"State how {file.path.name} wants its pixels, with `morphscan calibrate --matcher-scaling`. "
@@ -53,15 +55,13 @@ def load_matcher(file: MatcherFile, scaling: MatcherScaling | None = None, devic
 class DlibMatcher:
     """dlib's ResNet descriptor. Its 128 numbers are used as they come, so distances are dlib's own."""
 
-    def __init__(self, file: MatcherFile) -> None:
+    def __init__(self, file: MatcherFile, device: str = "cpu") -> None:
         self.file = file
-        # A network keeps its layers' outputs in itself, so it can serve only one thread at a time.
-        self._networks = Lender(lambda: dlib.face_recognition_model_v1(str(file.path)))
+        self._graph = Graph(DLIB_GRAPH, device, {DLIB_FILE: file.path})
 
     def embed(self, portrait: Portrait) -> np.ndarray:
         """Return the embedding of the portrait's face."""
-        with self._networks.borrow() as network:
-            return np.array(network.compute_face_descriptor(DLIB.cut(portrait)))
+        return self._graph(DLIB.cut(portrait)[None])[0][0].astype(float)
 
 
 class OnnxMatcher:
@@ -71,7 +71,7 @@ class OnnxMatcher:
         self.file = file
         self._scaling = scaling
         try:
-            self._graph = Graph(file.path, device)
+            self._graph = Graph(file.path, device, weights=[])
             self._run(np.full((ARCFACE.size, ARCFACE.size, 3), 100, np.uint8))
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             if isinstance(error, MorphscanError) or is_out_of_memory(error):

@@ -5,18 +5,18 @@ import os
 import re
 import weakref
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from morphscan.errors import MorphscanError
 from morphscan.workers import thread_count
 
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
 # ONNX Runtime's own builds report usage to Microsoft, unless this is set before they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-import onnxruntime
-
-onnxruntime.disable_telemetry_events()
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _graphs: "weakref.WeakSet[Graph]" = weakref.WeakSet()
@@ -28,19 +28,22 @@ class Graph:
     Args:
         path: The graph.
         device: `cpu`, `cuda` or `cuda:N`.
-        weights: The files that the graph points into. By default, the `.safetensors` file of its name, if any.
+        weights: The files that the graph points into; a dict gives each the name that the graph knows it by.
+            By default, the `.safetensors` file of the graph's own name, if there is one.
 
     Raises:
         MorphscanError: The graph cannot run on that device. It never falls back to another.
     """
 
-    def __init__(self, path: Path, device: str = "cpu", weights: list[Path] | None = None) -> None:
+    def __init__(self, path: Path, device: str = "cpu", weights: list[Path] | dict[str, Path] | None = None) -> None:
         if weights is None:
             beside = path.with_suffix(".safetensors")
             weights = [beside] if beside.exists() else []
+        if isinstance(weights, list):
+            weights = {file.name: file for file in weights}
         self._path, self._device, self._weights = path, device, weights
         self._written = self._write_times()
-        self._session: onnxruntime.InferenceSession | None = self._start()
+        self._session: InferenceSession | None = self._start()
         self._input = self._session.get_inputs()[0].name
         _graphs.add(self)
 
@@ -59,20 +62,23 @@ class Graph:
         self._session = None
 
     def _write_times(self) -> list[int]:
-        return [file.stat().st_mtime_ns for file in (self._path, *self._weights)]
+        return [file.stat().st_mtime_ns for file in (self._path, *self._weights.values())]
 
-    def _start(self) -> onnxruntime.InferenceSession:
-        providers = _providers(self._device)
+    def _start(self) -> "InferenceSession":
+        import onnxruntime  # A process that only hands photos to workers never needs it.
+
+        onnxruntime.disable_telemetry_events()
+        providers = _providers(self._device, onnxruntime.get_available_providers())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = thread_count()
         options.log_severity_level = 3
         # A model runs several graphs in turn, and one's spinning threads would starve the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # The graph and its weights go in as bytes, since the runtime refuses some paths and links.
-        contents = [file.read_bytes() for file in self._weights]
+        contents = [file.read_bytes() for file in self._weights.values()]
         if contents:
-            names, sizes = [file.name for file in self._weights], [len(data) for data in contents]
-            options.add_external_initializers_from_files_in_memory(names, contents, sizes)
+            sizes = [len(data) for data in contents]
+            options.add_external_initializers_from_files_in_memory(list(self._weights), contents, sizes)
         try:
             session = onnxruntime.InferenceSession(self._path.read_bytes(), options, providers, enable_fallback=0)
         except (RuntimeError, ValueError) as error:
@@ -85,13 +91,13 @@ class Graph:
         return session
 
 
-def _providers(device: str) -> list[object]:
+def _providers(device: str, available: list[str]) -> list[object]:
     if device == "cpu":
         return [_CPU]
     cuda = re.fullmatch(r"cuda(?::(\d+))?", device)
     if not cuda:
         raise MorphscanError(f"This model's networks cannot run on device '{device}'. Use cpu, cuda or cuda:N.")
-    if _CUDA not in onnxruntime.get_available_providers():
+    if _CUDA not in available:
         raise MorphscanError(f"Device '{device}' needs onnxruntime-gpu installed in place of onnxruntime.")
     # TF32 would move scores away from those that the thresholds were set on.
     return [(_CUDA, {"device_id": int(cuda[1] or 0), "use_tf32": 0}), _CPU]

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -12,7 +12,7 @@ from morphscan.faces.locate import Portrait
 from morphscan.models.model import Model
 from morphscan.photos.decode import decode, read_bytes
 from morphscan.screening.heatmap import heatmap
-from morphscan.screening.measure import Case, ReferenceNotAssessed, measure
+from morphscan.screening.measure import Case, FaceDescription, ReferenceNotAssessed, about_the_reference, measure
 from morphscan.screening.model_reference import ModelReference, load_matcher, load_model
 from morphscan.screening.result import Comparison, Identity, Result
 from morphscan.screening.scoring import score, score_thresholds
@@ -39,28 +39,27 @@ def examine_case(model: ModelReference, case: Case, loaded: Model | None = None)
     """
     loaded = loaded or load_model(model)
     matcher = None if case.reference is None else load_matcher(model)
-    photo, image, sha256 = case.photo, None, None
+    image, sha256, reference_sha256 = None, None, None
     try:
-        if not isinstance(photo, Portrait | Image.Image | np.ndarray):
-            # One read serves the hash and the decoder, so the hash is of the very bytes that were screened.
-            photo = read_bytes(photo)
-            sha256 = hashlib.sha256(photo).hexdigest()
-        if not isinstance(photo, Portrait):
-            pages = decode(photo)
+        portrait, sha256 = _read(case.photo)
+        if not isinstance(portrait, Portrait):
+            pages = decode(portrait)
             image = pages[0]
-            photo = loaded.locator(pages)
-        image = photo.image
-        measurements = measure(replace(case, photo=photo), loaded, matcher)
+            portrait = loaded.locator(pages)
+        image = portrait.image
+        with about_the_reference():
+            reference, reference_sha256 = _read(case.reference)
+        measurements = measure(Case(portrait, reference), loaded, matcher)
     except NotAssessed as refusal:
-        return refused(model, case, _naming_the_photo(refusal, case), sha256), image
+        return refused(model, case, _naming_the_photo(refusal, case), sha256, reference_sha256), image
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        return refused(model, case, OUT_OF_MEMORY, sha256), None
+        return refused(model, case, OUT_OF_MEMORY, sha256, reference_sha256), None
     card = model.folder.card
     scored = score(measurements, card)
-    remarks = [_NOT_THE_SAME_PERSON if scored.same_person is False else None, photo.note]
-    box = np.clip(photo.box, 0, (*image.size, *image.size)).round().astype(int).tolist()
+    remarks = [_NOT_THE_SAME_PERSON if scored.same_person is False else None, portrait.note]
+    box = np.clip(portrait.box, 0, (*image.size, *image.size)).round().astype(int).tolist()
     result = Result(
         path=_name_of(case.photo),
         decision=scored.decision,
@@ -69,20 +68,26 @@ def examine_case(model: ModelReference, case: Case, loaded: Model | None = None)
         score=scored.score,
         thresholds=scored.thresholds,
         detectors=scored.detectors,
-        face={"box": box, "eye_distance": round(photo.eye_distance, 1)},
+        face={"box": box, "eye_distance": round(portrait.eye_distance, 1)},
         model=_identity(model),
         id=case.id,
-        comparison=_comparison(model, case, measurements.distance, scored.same_person),
+        comparison=_comparison(model, case, reference_sha256, measurements.distance, scored.same_person),
         sha256=sha256,
         heatmap=heatmap(measurements.evidence, card),
-        frame=card.crop.frame(photo.points, photo.box),
+        frame=card.crop.frame(portrait.points, portrait.box),
         photo_score=scored.photo_score,
         photo_thresholds=score_thresholds(card.thresholds),
     )
     return result, image
 
 
-def refused(model: ModelReference, case: Case, refusal: NotAssessed, sha256: str | None = None) -> Result:
+def refused(
+    model: ModelReference,
+    case: Case,
+    refusal: NotAssessed,
+    sha256: str | None = None,
+    reference_sha256: str | None = None,
+) -> Result:
     """Return the result of a case that was not assessed. It loads nothing, and reads no photo.
 
     Raises:
@@ -101,10 +106,18 @@ def refused(model: ModelReference, case: Case, refusal: NotAssessed, sha256: str
         face=None,
         model=_identity(model),
         id=case.id,
-        comparison=_comparison(model, case, None, None),
+        comparison=_comparison(model, case, reference_sha256),
         sha256=sha256,
         photo_thresholds=score_thresholds(alone),
     )
+
+
+def _read(photo: Any) -> tuple[Any, str | None]:
+    """A file's bytes and their hash, from one read, so the hash is of what is screened. Pixels are left alone."""
+    if photo is None or isinstance(photo, Image.Image | np.ndarray | Portrait | FaceDescription):
+        return photo, None
+    data = read_bytes(photo)
+    return data, hashlib.sha256(data).hexdigest()
 
 
 def _naming_the_photo(refusal: NotAssessed, case: Case) -> NotAssessed:
@@ -116,7 +129,11 @@ def _naming_the_photo(refusal: NotAssessed, case: Case) -> NotAssessed:
 
 
 def _comparison(
-    model: ModelReference, case: Case, distance: float | None, same_person: bool | None
+    model: ModelReference,
+    case: Case,
+    sha256: str | None,
+    distance: float | None = None,
+    same_person: bool | None = None,
 ) -> Comparison | None:
     if case.reference is None:
         return None
@@ -126,6 +143,7 @@ def _comparison(
         "distance": distance,
         "same_person": same_person,
         "matcher": {"name": matcher.name, "hash": matcher.hash},
+        "sha256": sha256,
     }
 
 

@@ -1,6 +1,8 @@
 """From a photo, and perhaps its reference, to raw measurements. No scale or threshold is applied here."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -34,11 +36,18 @@ class Measurer(Protocol):
 
 
 @dataclass(frozen=True)
-class ReferenceFace:
-    """All that a comparison needs of a reference. It holds no pixels."""
+class FaceDescription:
+    """All that a comparison needs of one photo: the matcher's embedding, and the fingerprint that tells copies."""
 
     embedding: np.ndarray
     fingerprint: np.ndarray
+
+
+ReferenceFace = FaceDescription
+
+
+class ReferenceNotAssessed(NotAssessed):
+    """A refusal that is about the reference, not about the photo in question."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +61,7 @@ class Case:
     """
 
     photo: Source | Portrait
-    reference: Source | Portrait | ReferenceFace | None = None
+    reference: Source | Portrait | FaceDescription | None = None
     id: str | None = None
 
 
@@ -73,7 +82,7 @@ def measure(case: Case, model: Measurer, matcher: Matcher | None = None) -> Meas
     """Run the detectors on a case's photo, and the matcher on both photos if there is a reference.
 
     Args:
-        case: A photo that is already a `Portrait`, or a reference that is a `ReferenceFace`, is not read again.
+        case: A photo that is already a `Portrait`, or a reference that is a `FaceDescription`, is not read again.
         model: Supplies the face finder and the detectors.
         matcher: Needed only for a case with a reference.
 
@@ -91,32 +100,51 @@ def measure(case: Case, model: Measurer, matcher: Matcher | None = None) -> Meas
     if case.reference is None or matcher is None:
         return Measurements(model.detect(portrait))
     reference = measure_reference(case.reference, model, matcher)
-    if is_copy(fingerprint(portrait), reference.fingerprint):
+    return with_reference(Measurements(model.detect(portrait)), describe(portrait, matcher), reference)
+
+
+def describe(portrait: Portrait, matcher: Matcher) -> FaceDescription:
+    """Return what a comparison needs of a located face, so that it can stand in several pairs."""
+    return FaceDescription(matcher.embed(portrait), fingerprint(portrait))
+
+
+def with_reference(alone: Measurements, photo: FaceDescription, reference: FaceDescription) -> Measurements:
+    """Add the distance between a photo and its reference to the measurements of that photo alone.
+
+    Raises:
+        ReferenceNotAssessed: The reference is a copy of the photo.
+    """
+    if is_copy(photo.fingerprint, reference.fingerprint):
         raise ReferenceNotAssessed(
             "poor_quality",
             "It is a copy of the photo, and so proves nothing. Send a live capture, or an earlier document's photo.",
         )
-    return Measurements(model.detect(portrait), distance(matcher.embed(portrait), reference.embedding))
+    return replace(alone, distance=distance(photo.embedding, reference.embedding))
 
 
-class ReferenceNotAssessed(NotAssessed):
-    """A refusal that is about the reference, not about the photo in question."""
-
-
-def measure_reference(reference: Source | Portrait | ReferenceFace, model: Measurer, matcher: Matcher) -> ReferenceFace:
-    """Read a reference, so that it can stand in several cases. The arguments are as for `measure`.
+def measure_reference(
+    reference: Source | Portrait | FaceDescription, model: Measurer, matcher: Matcher
+) -> FaceDescription:
+    """Read and describe a reference, which may be smaller and worse than a photo. The arguments are as for `measure`.
 
     Raises:
         ReferenceNotAssessed: The reference is unfit.
     """
-    if isinstance(reference, ReferenceFace):
+    if isinstance(reference, FaceDescription):
         return reference
-    try:
+    with about_the_reference():
         portrait = locate(reference, model)
         _require_size(portrait, MIN_REFERENCE_EYE_DISTANCE, "a comparison")
+    return describe(portrait, matcher)
+
+
+@contextmanager
+def about_the_reference() -> Iterator[None]:
+    """Turn a `NotAssessed` from the block into a `ReferenceNotAssessed`."""
+    try:
+        yield
     except NotAssessed as refusal:
         raise ReferenceNotAssessed(refusal.reason, refusal.message) from None
-    return ReferenceFace(matcher.embed(portrait), fingerprint(portrait))
 
 
 def locate(photo: Source | Portrait, model: Measurer) -> Portrait:

@@ -43,6 +43,7 @@ class Comparison(TypedDict):
     distance: Annotated[float | None, Field(description="Lower is more alike. Null if not assessed.")]
     same_person: Annotated[bool | None, Field(description="Null if not assessed.")]
     matcher: Identity
+    sha256: Annotated[str | None, Field(description="Of the reference's bytes.")]
 
 
 class ResultDict(TypedDict):
