@@ -51,7 +51,7 @@ def examine_case(model: ModelReference, case: Case, loaded: Model | None = None)
             reference, reference_sha256 = _read(case.reference)
         measurements = measure(Case(portrait, reference), loaded, matcher)
     except NotAssessed as refusal:
-        return refused(model, case, _naming_the_photo(refusal, case), sha256, reference_sha256), image
+        return refused(model, case, naming_the_photo(refusal, case), sha256, reference_sha256), image
     except Exception as error:
         if not is_out_of_memory(error):
             raise
@@ -120,8 +120,8 @@ def _read(photo: Any) -> tuple[Any, str | None]:
     return data, hashlib.sha256(data).hexdigest()
 
 
-def _naming_the_photo(refusal: NotAssessed, case: Case) -> NotAssessed:
-    """Of two photos, say which one the refusal is about."""
+def naming_the_photo(refusal: NotAssessed, case: Case) -> NotAssessed:
+    """Return `refusal` with a message that says which of the case's two photos it is about, if it has two."""
     if case.reference is None:
         return refusal
     which = "The reference" if isinstance(refusal, ReferenceNotAssessed) else "The document photo"

@@ -9,6 +9,7 @@ import numpy as np
 
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
+from morphscan.faces.quality import require_quality, require_reference_quality
 from morphscan.matching.file import NO_MATCHER
 from morphscan.matching.matchers import Matcher, distance
 from morphscan.models.card import Card
@@ -97,6 +98,7 @@ def measure(case: Case, model: Measurer, matcher: Matcher | None = None) -> Meas
         raise MorphscanError(NO_MATCHER)
     portrait = locate(case.photo, model)
     _require_size(portrait, model.card.min_eye_distance, "this model")
+    require_quality(portrait)
     if case.reference is None or matcher is None:
         return Measurements(model.detect(portrait))
     reference = measure_reference(case.reference, model, matcher)
@@ -135,6 +137,7 @@ def measure_reference(
     with about_the_reference():
         portrait = locate(reference, model)
         _require_size(portrait, MIN_REFERENCE_EYE_DISTANCE, "a comparison")
+        require_reference_quality(portrait)
     return describe(portrait, matcher)
 
 

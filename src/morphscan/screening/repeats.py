@@ -1,5 +1,7 @@
 """Telling copies of one photo, even resized or saved again, from different photos."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -9,6 +11,8 @@ from morphscan.faces.locate import Portrait
 
 _SIDE = 12
 _SAME = 0.16
+# Near fingerprints are sought by their broadest waves alone, since a search tree is slow in many dimensions.
+_SEARCHED = 16
 
 
 def fingerprint(portrait: Portrait) -> np.ndarray:
@@ -29,12 +33,30 @@ def first_copies(fingerprints: np.ndarray) -> list[int]:
     """The indices of the photos that repeat no earlier one."""
     from scipy.spatial import KDTree  # Slow to import, and a comparison does not need it.
 
-    tree = KDTree(fingerprints[:, :16])
+    if not len(fingerprints):
+        return []
+    tree = KDTree(fingerprints[:, :_SEARCHED])
     repeated = np.zeros(len(fingerprints), bool)
     firsts = []
     for index, vector in enumerate(fingerprints):
         if not repeated[index]:
             firsts.append(index)
-            near = np.array(tree.query_ball_point(vector[:16], _SAME))
+            near = np.array(tree.query_ball_point(vector[:_SEARCHED], _SAME))
             repeated[near[np.linalg.norm(fingerprints[near] - vector, axis=1) <= _SAME]] = True
     return firsts
+
+
+def one_per_person(people: Sequence[str], fingerprints: np.ndarray) -> list[int]:
+    """Choose the photos that may count as independent in the bound on false alarms.
+
+    Args:
+        people: Who each photo shows. Where that is not known, give each photo a name of its own.
+        fingerprints: Each photo's `fingerprint`.
+
+    Returns:
+        The index of each person's first photo that repeats no earlier one. Scores play no part, as the bound requires.
+    """
+    firsts: dict[str, int] = {}
+    for index in first_copies(fingerprints):
+        firsts.setdefault(people[index], index)
+    return list(firsts.values())

@@ -13,11 +13,12 @@ from morphscan.models.folder import ModelName
 from morphscan.models.model import Model
 from morphscan.photos.decode import Source
 from morphscan.screening.checking import check_case, examine_case, refused
+from morphscan.screening.isolated import check_in_workers
 from morphscan.screening.measure import Case
 from morphscan.screening.model_reference import ModelReference, load_matcher, open_model
 from morphscan.screening.result import Result, ScoreThresholds
 from morphscan.screening.scoring import score_thresholds
-from morphscan.workers import map_in_order
+from morphscan.workers import TIME_LIMIT
 
 CRASHED = NotAssessed("unreadable", "Reading this file ended the worker process. It may be damaged; get a fresh copy.")
 
@@ -66,11 +67,25 @@ class Screener:
         """As `check`, and also return the upright photo that the result speaks of, if it could be decoded."""
         return examine_case(self.model_reference, Case(photo, reference, id), self.model)
 
-    def check_many(self, photos: Iterable[Source], workers: int = 1) -> Iterator[Result]:
-        """Results in the order of `photos`. With several workers, pass paths or bytes."""
-        if workers == 1:
-            return map(self.check, photos)
-        return map_in_order(self.ticket.check, photos, workers, self.ticket.crashed)
+    def check_many(
+        self, photos: Iterable[Source | Case], workers: int = 1, time_limit: float | None = TIME_LIMIT
+    ) -> Iterator[Result]:
+        """Screen photos in worker processes, so that one that crashes or stalls its worker fails alone.
+
+        Each call starts its own workers, so pass many photos at once. It needs no `__main__` guard.
+
+        Args:
+            photos: Photos in any form that `check` takes, or `Case`s, which add a reference or an id.
+            workers: The most processes to run. With more than one, `photos` is read ahead of the results.
+            time_limit: Seconds after which a photo is `not_assessed`, as `too_slow`. None means no limit.
+
+        Returns:
+            The results, in the order of `photos`.
+
+        Raises:
+            MorphscanError: `photos` is one photo, a number is not positive, or as for `check`.
+        """
+        return check_in_workers(self.model_reference, photos, workers, time_limit)
 
     def assess(self, portrait: Portrait) -> Result:
         result = examine_case(self.model_reference, Case(portrait), self.model)[0]
