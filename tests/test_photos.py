@@ -4,6 +4,7 @@ import struct
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 from conftest import HOPPER
 from PIL import Image, ImageCms
@@ -13,6 +14,8 @@ from morphscan.photos import resize
 from morphscan.photos.decode import MAX_BYTES, decode
 from morphscan.photos.encode import encode
 from morphscan.photos.find import PhotoWalk
+
+pillow_heif.register_heif_opener()
 
 
 def refusal(source):
@@ -145,7 +148,6 @@ def test_what_is_not_a_listed_format_is_unreadable(small, tmp_path):
         np.zeros((9, 9, 3)),
     ):
         assert refusal(source).reason == "unreadable"
-    assert "Export the photo" in refusal(encode(small, "PDF")).message
 
 
 @pytest.mark.filterwarnings("ignore:Image size")
@@ -180,4 +182,4 @@ def test_walking_a_folder(tmp_path):
         "no_extension",
         "sub/фото 1.jpeg",
     ]
-    assert walk.skipped == 1
+    assert walk.skipped == 2

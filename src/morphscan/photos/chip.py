@@ -1,4 +1,4 @@
-"""The face images in a passport chip's data group 2 (ICAO 9303 part 10)."""
+"""The face images in a passport chip's data group 2 (ICAO 9303 part 10), or in a bare face record."""
 
 import re
 import struct
@@ -14,26 +14,44 @@ _LONG_TAG = rb"[\x1f\x3f\x5f\x7f\x9f\xbf\xdf\xff]"
 _UNBOUNDED = re.compile(rb"%b[\x80-\xff]|(%b.|.)\x80" % (_LONG_TAG, _LONG_TAG), re.DOTALL)
 Tag = tuple[int, int]
 
-# 75, 7F61, 7F60: the data group, its group of templates, and each template.
-_TEMPLATES = [(_APPLICATION, 21), (_APPLICATION, 97), (_APPLICATION, 96)]
-_BLOCK = (_APPLICATION, 46)
-# From the block to its 2D image data, in ISO/IEC 39794-5.
-_IMAGES = [(_CONTEXT, 1), (_APPLICATION, 5), (_CONTEXT, 1), (_UNIVERSAL, 16), (_CONTEXT, 1)] + [(_CONTEXT, 0)] * 3
+# 75, 7F61, 7F60, and 5F2E or 7F2E: the data group, its group of templates, each template, and its block.
+_TO_BLOCKS = [(_APPLICATION, 21), (_APPLICATION, 97), (_APPLICATION, 96), (_APPLICATION, 46)]
+# From the block to an ISO/IEC 39794-5 record, and from the record to its 2D image data.
+_WRAPPER, _RECORD = (_CONTEXT, 1), (_APPLICATION, 5)
+_TO_IMAGES = [_RECORD, (_CONTEXT, 1), (_UNIVERSAL, 16), (_CONTEXT, 1), (_CONTEXT, 0), (_CONTEXT, 0), (_CONTEXT, 0)]
 
-
-def is_chip_file(data: bytes) -> bool:
-    return data[:1] == b"\x75" and b"\x7f\x61" in data[2:8]
+_OLD_RECORD, _VERSION_2011 = b"FAC\0", b"030\0"
+# JPEG, a JPEG 2000 file or codestream, and PNG.
+_IMAGE_START = re.compile(rb"\xff\xd8\xff|\0\0\0\x0cjP  |\xff\x4f\xff\x51|\x89PNG")
+# Some issuers state a face block's length a byte short, or leave out one 8-byte feature point.
+_MOST_BYTES_SHORT = 8
 
 
 def chip_images(data: bytes) -> list[bytes]:
-    images = []
+    """The image files in a data group 2, in one of its templates, or in an ISO/IEC 19794-5 or 39794-5 record.
+
+    Raises `NotAssessed` if it is damaged or holds no image.
+    """
     try:
-        for block in _descend(data, [*_TEMPLATES, _BLOCK]):
-            images += _record_images(block) if block.startswith(b"FAC\0") else _descend(block, _IMAGES)
+        images = _images(data)
     except (ValueError, struct.error):
         raise NotAssessed("unreadable", "The chip file is damaged or cut short. Read the chip again.") from None
     if not images:
         raise NotAssessed("unreadable", "The chip file holds no face image. Send data group 2.")
+    return images
+
+
+def _images(data: bytes) -> list[bytes]:
+    if data.startswith(_OLD_RECORD):
+        return _record_images(data)
+    if _UNBOUNDED.match(data):
+        raise ValueError("not DER")
+    class_, _, number, *_ = parser.parse(data)
+    if (class_, number) == _RECORD:
+        return _descend(data, _TO_IMAGES)
+    images = []
+    for block in _descend(data, _TO_BLOCKS[_TO_BLOCKS.index((class_, number)) :]):
+        images += _record_images(block) if block.startswith(_OLD_RECORD) else _descend(block, [_WRAPPER, *_TO_IMAGES])
     return images
 
 
@@ -56,14 +74,32 @@ def _descend(data: bytes, path: list[Tag]) -> list[bytes]:
 
 
 def _record_images(record: bytes) -> list[bytes]:
-    """The images of an ISO/IEC 19794-5 record."""
+    """The images of an ISO/IEC 19794-5 record, of the 2005 or the 2011 edition."""
     (count,) = struct.unpack_from(">H", record, 12)
-    images, start = [], 14
-    for _ in range(count):
-        length, feature_points = struct.unpack_from(">IH", record, start)
-        header = 20 + 8 * feature_points + 12
-        if length <= header or start + length > len(record):
+    start = 17 if record[4:8] == _VERSION_2011 else 14
+    images = []
+    for number in range(1, min(count, _MOST_CHILDREN) + 1):
+        first, end = _image_span(record, start)
+        if not first < end <= len(record):
             raise ValueError("the image lies outside its record")
-        images.append(record[start + header : start + length])
-        start += length
+        start = _next_block(record, end) if number < count else min(end + _MOST_BYTES_SHORT, len(record))
+        images.append(record[first:start])
     return images
+
+
+def _image_span(record: bytes, start: int) -> tuple[int, int]:
+    """Where the image of the face block at `start` begins, and where the block is stated to end."""
+    length, feature_points = struct.unpack_from(">IH", record, start)
+    if record[4:8] != _VERSION_2011:
+        return start + 20 + 8 * feature_points + 12, start + length
+    # The later edition's header has several parts of varying length, none of which we need.
+    found = _IMAGE_START.search(record, start, start + length)
+    return found.start() if found else len(record), start + length
+
+
+def _next_block(record: bytes, stated: int) -> int:
+    for start in range(stated, stated + _MOST_BYTES_SHORT + 1):
+        first, end = _image_span(record, start)
+        if end <= len(record) and _IMAGE_START.match(record, first):
+            return start
+    raise ValueError("no face block follows")

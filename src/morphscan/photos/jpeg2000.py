@@ -1,0 +1,79 @@
+"""JPEG 2000 files: their colour profile, and the memory that their header asks for."""
+
+import math
+import struct
+from collections.abc import Iterator
+from io import BytesIO
+
+from PIL import Image
+from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
+
+from morphscan.errors import NotAssessed
+
+# OpenJPEG keeps a record for each tile and code block, and a header of a few bytes can ask for millions.
+# Encoders make blocks of 64 x 64 or 32 x 32 samples, which stay under this at every size that we read.
+MAX_CODE_BLOCKS = 250_000
+# A tile's records weigh as much as this many code blocks'.
+_BLOCKS_A_TILE = 30
+
+_CODESTREAM = b"\xff\x4f\xff\x51"
+_CODING_STYLE, _COMPONENT_STYLE, _START_OF_TILE = 0xFF52, 0xFF53, 0xFF90
+_PROFILE_METHODS = (2, 3)
+
+
+def open_jpeg2000(data: bytes) -> Image.Image:
+    """The header of a file or a bare codestream. Raises `NotAssessed` if it has over `MAX_CODE_BLOCKS` blocks."""
+    image = Jpeg2KImageFile(BytesIO(data))
+    codestream = memoryview(data)
+    if not data.startswith(_CODESTREAM):
+        boxes = dict(_boxes(codestream))
+        codestream = boxes[b"jp2c"]
+        for kind, contents in _boxes(boxes[b"jp2h"]):
+            if kind == b"colr" and contents[0] in _PROFILE_METHODS:
+                image.info["icc_profile"] = bytes(contents[3:])
+    if _code_blocks(codestream) > MAX_CODE_BLOCKS:
+        raise NotAssessed(
+            "too_large", f"The JPEG 2000 picture has over {MAX_CODE_BLOCKS:,} blocks. Send a smaller copy, or a JPEG."
+        )
+    return image
+
+
+def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """The type and contents of each box, up to and with the first codestream."""
+    while len(data) >= 8:
+        length, kind = struct.unpack_from(">I4s", data)
+        start = 8
+        if length == 1:
+            (length,), start = struct.unpack_from(">Q", data, 8), 16
+        length = max(length, start) if length else len(data)
+        yield kind, data[start:length]
+        if kind == b"jp2c":
+            return
+        data = data[length:]
+
+
+def _code_blocks(codestream: memoryview) -> float:
+    """An estimate from the main header (ITU-T T.800, A.5.1 and A.6)."""
+    width, height, _, _, tile_width, tile_height, _, _, components = struct.unpack_from(">8IH", codestream, 8)
+    tiles = math.ceil(width / tile_width) * math.ceil(height / tile_height)
+    position, blocks_a_sample = 2, 0.0
+    while True:
+        marker, length = struct.unpack_from(">HH", codestream, position)
+        contents = codestream[position + 4 : position + 2 + length]
+        if marker == _START_OF_TILE:
+            return width * height * components * blocks_a_sample + tiles * _BLOCKS_A_TILE
+        if marker in (_CODING_STYLE, _COMPONENT_STYLE):
+            style = contents[5:] if marker == _CODING_STYLE else contents[2:]
+            blocks_a_sample = max(blocks_a_sample, _blocks_a_sample(style))
+        position += 2 + length
+
+
+def _blocks_a_sample(style: memoryview) -> float:
+    """Sizes are powers of two. A block is at most half as wide and high as its resolution's precinct."""
+    block_width, block_height = style[1] + 2, style[2] + 2
+    precincts = list(style[5:]) or [0xFF]
+    # Each resolution, from the finest down, holds a quarter as many samples as the one before.
+    return sum(
+        0.75 / 4**level / 2.0 ** (min(block_width, (sizes & 0x0F) - 1) + min(block_height, (sizes >> 4) - 1))
+        for level, sizes in enumerate(reversed(precincts))
+    )
