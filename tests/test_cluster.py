@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 from conftest import COMMAND, json_lines
-from test_gallery import wait_for_rows
+from test_batch import wait_for_rows
 
 
 @pytest.fixture
@@ -29,11 +29,9 @@ def cluster(monkeypatch):
 def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp_path, people, screener):
     assert cluster.startswith("127.0.0.1:")
     for copy in "abcd":
-        shutil.copytree(people, tmp_path / "gallery" / copy)
+        shutil.copytree(people, tmp_path / "photos" / copy)
     output = tmp_path / "r.jsonl"
-    with subprocess.Popen(
-        [*COMMAND, "check", "gallery", "--output", output, "--ray", cluster], cwd=tmp_path
-    ) as process:
+    with subprocess.Popen([*COMMAND, "check", "photos", "--output", output, "--ray", cluster], cwd=tmp_path) as process:
         wait_for_rows(output, 1)
         busy = [p for p in psutil.Process().children(recursive=True) if "MapBatches" in " ".join(p.cmdline())]
         busy[0].kill()
@@ -46,7 +44,8 @@ def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp
     )
 
 
-def test_a_file_that_kills_every_worker_does_not_stall_the_cluster(cluster):
+def test_a_file_that_crashes_or_stalls_fails_alone_on_a_cluster(cluster):
     script = Path(__file__).with_name("fatal_job.py")
     done = subprocess.run([sys.executable, script, cluster], capture_output=True, text=True, timeout=300)
-    assert {row["path"]: row["reason"] for row in json_lines(done.stdout)} == {"fine": None, "fatal": "unreadable"}
+    reasons = sorted((row["id"], row["reason"]) for row in json_lines(done.stdout))
+    assert reasons == [("1", None), ("2", "unreadable"), ("3", "too_slow"), ("4", None)]

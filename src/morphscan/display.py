@@ -14,6 +14,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+# Seconds between lines of progress in a log.
 _LOG_SECONDS = 30
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,6 +22,7 @@ messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 
 def say(text: str) -> None:
+    """Print one line on standard error. It may hold users' text."""
     messages.print(printable(text), soft_wrap=True)
 
 
@@ -40,7 +42,7 @@ class _Bar(Progress):
 
 
 def progress_bar(shown: bool = True) -> Progress:
-    """Progress on standard error."""
+    """Return a bar for standard error, which stays silent unless `shown`. A log gets lines in its place."""
     drawn = shown and messages.is_terminal
     bar = _Bar(
         TextColumn("{task.description}", markup=False),

@@ -20,11 +20,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def file_hash(path: Path) -> str:
+    """Return a file's SHA-256 in hex. Raises `OSError` if it cannot be read."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def content_key(*parts: str | bytes) -> str:
+    """Return 32 hex digits that stand for `parts`, in their order. Stored files hold them, so this cannot change."""
     digest = hashlib.sha256()
     for part in parts:
         digest.update(hashlib.sha256(os.fsencode(part)).digest())

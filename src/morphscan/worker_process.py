@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -96,14 +97,11 @@ class Worker:
                 if time_limit is None:
                     raise
                 self.stop()
-                raise NotAssessed(
-                    "too_slow",
-                    f"This photo took more than {time_limit:g} s. Send a smaller copy, or raise the time limit.",
-                ) from None
+                raise _too_slow(time_limit) from None
         raise _died(None)
 
     def ask_to_stop(self) -> None:
-        """Begin to stop without waiting, so that many workers can stop at once. `stop` must follow."""
+        """Begin to stop without waiting, so that many workers can stop at once. `stop` or an exit follows."""
         if self._pool is not None:
             self._pool.stop()
 
@@ -121,13 +119,19 @@ class Worker:
         # cloudpickle also copies a function that was defined in a script or a notebook, which a worker cannot import.
         packed = cloudpickle.dumps(task)
         try:
-            future = self._pool.schedule(_unpack_and_call, (packed,), timeout=time_limit)
+            future = self._pool.schedule(_unpack_and_call, (packed, time_limit), timeout=time_limit)
         except RuntimeError as error:  # pebble's word for a pool whose process died while it was idle.
             raise BrokenProcessPool from error
         wait([future, self._closed], return_when=FIRST_COMPLETED)
         if not future.done():
             raise CancelledError
         return future.result()
+
+
+def _too_slow(time_limit: float) -> NotAssessed:
+    return NotAssessed(
+        "too_slow", f"This photo took more than {time_limit:g} s. Send a smaller copy, or raise the time limit."
+    )
 
 
 def _died(exit_code: int | None) -> NotAssessed:
@@ -198,5 +202,11 @@ def _exit_with_parent(lifeline: Connection) -> None:
     os._exit(1)
 
 
-def _unpack_and_call(packed: bytes) -> Any:
-    return cloudpickle.loads(packed)()
+def _unpack_and_call(packed: bytes, time_limit: float | None) -> Any:
+    task = cloudpickle.loads(packed)
+    start = time.monotonic()
+    outcome = task()
+    # pebble looks at the clock only ten times a second, so a task may finish unseen just past its limit.
+    if time_limit is not None and time.monotonic() - start > time_limit:
+        raise _too_slow(time_limit)
+    return outcome

@@ -26,7 +26,7 @@ _MOST_THREADS = 4
 # Windows cannot wait on more than 63 handles at once, and Python keeps two for itself.
 _MOST_WINDOWS_WORKERS = 61
 # Below this many items a worker, starting one more takes longer than the work that it would do.
-_WORTH_A_WORKER = 12
+WORTH_A_WORKER = 12
 # Items handed out ahead for each worker: enough to keep it busy while an earlier, slower item holds up the order.
 _ITEMS_AHEAD = 8
 
@@ -81,7 +81,7 @@ class Pool:
     ) -> None:
         from morphscan.worker_process import Worker
 
-        _require_positive(workers, time_limit)
+        require_positive(workers, time_limit)
         if sys.platform == "win32":
             workers = min(workers, _MOST_WINDOWS_WORKERS)
         if threads is None:
@@ -138,8 +138,11 @@ class Pool:
                 outcome = failed(item, refusal)
             yield outcome
 
-    def close(self) -> None:
-        """End the workers now. Tasks that have not finished are cancelled."""
+    def close(self, exiting: bool = False) -> None:
+        """End the workers now. Tasks that have not finished are cancelled.
+
+        A program that is `exiting` saves a tenth of a second: its workers are then ended as Python exits.
+        """
         # When Python is exiting, the workers are gone already, and threads can no longer be waited for.
         if self._closed.done() or sys.is_finalizing():
             return
@@ -147,8 +150,9 @@ class Pool:
         self._waiters.shutdown(cancel_futures=True)
         for worker in self._workers:
             worker.ask_to_stop()
-        for worker in self._workers:
-            worker.stop()
+        if not exiting:
+            for worker in self._workers:
+                worker.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -190,18 +194,23 @@ def map_in_order(
         MorphscanError: If `workers` or `time_limit` is not positive, if no worker can start, or if an item fails and
             there is no `failed`. Any other error of `function` or `prepare` is raised as it is.
     """
-    _require_positive(workers, time_limit)
+    require_positive(workers, time_limit)
 
     def outcomes() -> Iterator[Outcome]:
         rest = iter(items)
-        first = deque(islice(rest, _WORTH_A_WORKER * workers))
-        worth_starting = max(1, len(first) // _WORTH_A_WORKER)
+        first = deque(islice(rest, WORTH_A_WORKER * workers))
+        size = workers_worth_starting(len(first))
         # Taken out one by one, so that the first photos are not held for the whole run.
         all_items = chain((first.popleft() for _ in range(len(first))), rest)
-        with Pool(worth_starting, prepare, time_limit) as pool:
+        with Pool(size, prepare, time_limit) as pool:
             yield from pool.map(function, all_items, failed)
 
     return outcomes()
+
+
+def workers_worth_starting(item_count: int) -> int:
+    """Return the number of workers that `item_count` items repay the starting of."""
+    return max(1, item_count // WORTH_A_WORKER)
 
 
 def _set_up_worker(threads: int, prepare: Callable[[], object] | None) -> None:
@@ -210,7 +219,8 @@ def _set_up_worker(threads: int, prepare: Callable[[], object] | None) -> None:
         prepare()
 
 
-def _require_positive(workers: int, time_limit: float | None) -> None:
+def require_positive(workers: int, time_limit: float | None) -> None:
+    """Raise `MorphscanError` unless `workers` is positive, and `time_limit` is positive or None."""
     if workers < 1:
         raise MorphscanError(f"The number of workers must be 1 or more, not {workers}.")
     if time_limit is not None and (math.isnan(time_limit) or time_limit <= 0):

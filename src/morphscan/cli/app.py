@@ -6,8 +6,11 @@ from typing import Annotated
 
 import typer
 
-from morphscan.cli import calibrate, check, evaluate, models, morph, serve, train
+from morphscan.cli import calibrate, check, evaluate, models, morph, serve, study, train
 from morphscan.errors import MorphscanError
+
+# What a shell reports for any program whose reader has gone: 128, plus SIGPIPE's number.
+_CLOSED_PIPE = 141
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for verb in (
@@ -19,7 +22,7 @@ for verb in (
     morph.morph,
     train.train,
     train.train_landmarks,
-    train.study,
+    study.study,
 ):
     app.command()(verb)
 
@@ -40,18 +43,25 @@ def _root(
 
 
 def main() -> None:
+    """Run the command line, and exit with its code."""
     # Small matrices gain nothing from threads, which would only compete with the networks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="morphscan")
+    except SystemExit as end:
+        # Typer and rich answer a closed pipe, as after `| head`, with exit code 1, which here would mean "flagged".
+        if isinstance(end.__context__, BrokenPipeError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+            sys.exit(_CLOSED_PIPE)
+        raise
     except (MorphscanError, OSError) as error:
         from morphscan.display import say
 
-        named = isinstance(error, OSError) and error.filename
-        say(
-            f"Error: {error.filename}: {error.strerror}." if isinstance(error, OSError) and named else f"Error: {error}"
-        )
+        if isinstance(error, OSError) and error.filename:
+            say(f"Error: {error.filename}: {error.strerror}.")
+        else:
+            say(f"Error: {error}")
         sys.exit(2)
     except Exception:
         # Python's own exit code for a crash is 1, which here would mean that a photo was flagged.

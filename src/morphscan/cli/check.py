@@ -1,27 +1,43 @@
-import json
-import sys
-from collections import Counter
-from collections.abc import Iterable
-from contextlib import redirect_stdout
+"""The `check` command. Heavy imports wait until a worker has been started, so that the two load side by side."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from morphscan.cli.options import Device, DeviceOption, ModelOption, WorkersOption
+from morphscan.cli.options import Device, DeviceOption, MatcherOption, ModelOption, WorkersOption
 from morphscan.errors import MorphscanError, require_extra
+from morphscan.workers import TIME_LIMIT, WORTH_A_WORKER, Pool, require_positive, usable_cores, workers_worth_starting
 
-_STYLES = {"bona_fide": "green", "review": "yellow", "morph": "bold red", "not_assessed": "magenta"}
+if TYPE_CHECKING:
+    from morphscan.screening.case_list import FileCase
 
 
 def check(
-    paths: Annotated[list[str], Argument(help="Photos, and folders to search.")],
+    paths: Annotated[
+        list[str] | None, Argument(help="Photos, and folders and ZIP archives to search.", show_default=False)
+    ] = None,
+    case_list: Annotated[
+        Path | None,
+        Option("--list", metavar="FILE.csv", help="A list with the column path, and optionally id and reference."),
+    ] = None,
+    reference: Annotated[
+        str | None, Option(metavar="PHOTO", help="A trusted photo of the applicant, to compare the photo with.")
+    ] = None,
+    matcher: MatcherOption = None,
     model: ModelOption = "default",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
     output: Annotated[Path | None, Option(help="A .csv or .jsonl file to write. The same command resumes it.")] = None,
     heatmaps: Annotated[Path | None, Option(help="A folder for pictures of the evidence. They show the faces.")] = None,
     workers: WorkersOption = None,
+    time_limit: Annotated[
+        float, Option(metavar="SECONDS", help="A photo that takes longer is not assessed: too_slow.")
+    ] = TIME_LIMIT,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
     device: DeviceOption = Device.cpu,
 ) -> None:
@@ -30,61 +46,64 @@ def check(
     Exit codes: 0 every photo is bona fide; 1 something was flagged; 2 usage or set-up error; 3 nothing was
     flagged, but something was not assessed.
     """
-    from morphscan.display import say
-    from morphscan.models.folder import open_folder
-    from morphscan.photos.find import PhotoWalk
-    from morphscan.screening.gallery import Engine, Tally, screen_into
-    from morphscan.screening.job import CheckJob
-    from morphscan.screening.results_file import ResultsFile
-    from morphscan.screening.screener import Ticket
-    from morphscan.workers import usable_cores
+    from morphscan.screening.case_list import CaseList, NamedPhotos
 
-    if as_json and output:
-        raise MorphscanError("--json prints results and --output stores them. For JSON in a file, name it .jsonl.")
-    walk = PhotoWalk(paths, leave_out=heatmaps)
-    walk.require_any_path()
-    job = CheckJob(Ticket(open_folder(model), device.value), heatmaps)
-    engine: Engine = partial(job.run, workers=workers or usable_cores())
+    _require_options_that_agree(paths, case_list, reference, as_json, output)
+    require_positive(workers or 1, time_limit)
     if ray:
         require_extra("ray")
+    cases = CaseList(case_list) if case_list else NamedPhotos(paths or [], reference, leave_out=heatmaps)
+    load = partial(_load, model, device.value, matcher, cases.has_references)
+    with _pool_for(cases, workers or usable_cores(), load, time_limit) as pool:
+        if not ray:
+            pool.submit(int)  # The first worker loads the model while this process imports the rest.
+
+        from morphscan.cli.check_output import exit_code, print_results, print_summary
+        from morphscan.screening.batch import Engine, Tally, screen_into
         from morphscan.screening.cluster import run_on_ray
+        from morphscan.screening.job import CheckJob
+        from morphscan.screening.model_reference import open_model
+        from morphscan.screening.results_file import ResultsFile
 
-        engine = partial(run_on_ray, ray, job)
-    if output:
-        tally = screen_into(ResultsFile(output, job.ticket.folder.hash), walk, engine)
-    else:
-        tally = Tally(show(engine(walk), as_json))
-    decisions = tally.decisions
-    skipped = f" Skipped {walk.skipped} other file{'s' * (walk.skipped > 1)}." if walk.skipped else ""
-    if not decisions:
-        raise MorphscanError(f"No photos found.{skipped}")
-    resumed = f" {tally.resumed} came from an earlier run." if tally.resumed else ""
-    counts = ", ".join(f"{decisions[name]} {name}" for name in _STYLES if decisions[name])
-    say(f"{decisions.total()} photo{'s' * (decisions.total() > 1)}: {counts}.{resumed}{skipped}")
-    raise Exit(1 if decisions["morph"] or decisions["review"] else 3 if decisions["not_assessed"] else 0)
-
-
-def show(rows: Iterable[dict[str, Any]], as_json: bool) -> Counter[str]:
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(file=sys.stdout, soft_wrap=True)
-    decisions: Counter[str] = Counter()
-    with redirect_stdout(sys.stderr):  # Ray prints its own notices, which would land among the results.
-        for row in rows:
-            if as_json:
-                print(json.dumps(row), file=console.file, flush=True)
-            else:
-                if not decisions:
-                    console.print(Text(f"{'DECISION':13} {'SCORE':6} PHOTO", "bold"))
-                console.print(Text.assemble((f"{row['decision']:13}", _STYLES[row["decision"]]), _details(row)))
-            decisions[row["decision"]] += 1
-    return decisions
+        job = CheckJob(open_model(model, device.value, matcher), cases.has_references, heatmaps)
+        matcher_hash = job.model.require_comparison()[0].hash if job.compares else None
+        engine: Engine = partial(run_on_ray, ray, job, time_limit) if ray else partial(job.run, pool)
+        if output:
+            results = ResultsFile(output, job.model.folder.hash, matcher_hash)
+            tally = screen_into(results, cases, engine, job.lacks_picture)
+        else:
+            tally = Tally(print_results((result for _, result in engine(enumerate(cases))), as_json))
+    print_summary(tally, cases)
+    raise Exit(exit_code(tally))
 
 
-def _details(row: dict[str, Any]) -> str:
-    from morphscan.display import printable
+def _require_options_that_agree(
+    paths: list[str] | None, case_list: Path | None, reference: str | None, as_json: bool, output: Path | None
+) -> None:
+    if not paths and not case_list:
+        raise MorphscanError("Name the photos or folders to check, or a list of them with --list.")
+    if paths and case_list:
+        raise MorphscanError("Name either photos or a --list, not both.")
+    if case_list and reference is not None:
+        raise MorphscanError("With --list, put each photo's reference in the list's column 'reference'.")
+    if as_json and output:
+        raise MorphscanError("--json prints results and --output stores them. For JSON in a file, name it .jsonl.")
+    if case_list and output and output.exists() and os.path.samefile(case_list, output):
+        raise MorphscanError(f"{output} is the list itself. Choose another --output.")
 
-    score = "-" if row["score"] is None else f"{row['score']:.3f}"
-    remark = ": ".join(filter(None, (row["reason"], row["message"])))
-    return printable(f" {score:6} {row['path']}" + (remark and f"  ({remark})"))
+
+@contextmanager
+def _pool_for(cases: Iterable["FileCase"], workers: int, load: partial[None], time_limit: float) -> Iterator[Pool]:
+    count = sum(1 for _ in islice(cases, WORTH_A_WORKER * workers))
+    pool = Pool(workers_worth_starting(count), load, time_limit)
+    try:
+        yield pool
+    finally:
+        pool.close(exiting=True)
+
+
+def _load(model: str, device: str, matcher: Path | None, compares: bool) -> None:
+    from morphscan.screening.job import CheckJob
+    from morphscan.screening.model_reference import open_model
+
+    CheckJob(open_model(model, device, matcher if compares else None), compares).load()

@@ -2,13 +2,16 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from morphscan.display import printable
 from morphscan.errors import MorphscanError
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+# The header is looked for in this many lines, since an export may begin with a title.
 _TITLE_ROWS = 20
 
 
@@ -18,7 +21,27 @@ def as_text(cell: str) -> str:
 
 
 def from_text(cell: str) -> str:
+    """Undo `as_text`."""
     return cell[1:] if cell.startswith("'") and cell[1:].lstrip(" ").startswith(_FORMULA) else cell
+
+
+def safe_cell(value: str | float | None) -> str:
+    """Return a value as a cell of one line, which no spreadsheet runs and no terminal obeys. None is empty."""
+    if isinstance(value, str):
+        return as_text(printable(value))
+    return "" if value is None else str(value)
+
+
+def quoted(cell: str, always: bool = False) -> str:
+    """Return a cell in quotes if CSV needs them, or if they are `always` wanted."""
+    if always or _NEEDS_QUOTES.search(cell):
+        return '"' + cell.replace('"', '""') + '"'
+    return cell
+
+
+def csv_line(quoted_cells: Iterable[str]) -> bytes:
+    """Return one row in UTF-8, from cells that have been through `quoted`."""
+    return (",".join(quoted_cells) + "\r\n").encode()
 
 
 def plain_name(text: str) -> str:
@@ -27,16 +50,27 @@ def plain_name(text: str) -> str:
 
 
 class Table:
-    """The rows under the first line that names one of the `wanted` columns."""
+    """The rows under the first line that names one of the `wanted` columns.
+
+    Attributes:
+        path: The file.
+        columns: The header's names, as `plain_name` gives them.
+
+    Raises:
+        MorphscanError: The file is not UTF-8 text with such a header. Iterating raises it for a malformed row.
+    """
 
     def __init__(self, path: Path, wanted: tuple[str, ...]) -> None:
         self.path = path
+        if path.exists() and not path.is_file():  # The rows are read more than once, which a pipe does not allow.
+            raise MorphscanError(f"{path} is not an ordinary file. Save the table as a CSV file, and name that.")
         self._header_line, self._delimiter, self.columns = self._find_header(wanted)
         named = [name for name in self.columns if name]
         if len(set(named)) < len(named):
             raise self.error(self._header_line, f"column '{max(named, key=named.count)}' appears twice")
 
     def error(self, line: int, cause: str) -> MorphscanError:
+        """Return the error to raise for a fault in one row."""
         return MorphscanError(f"{self.path}, row {line}: {cause}.")
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, str]]]:

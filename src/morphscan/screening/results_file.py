@@ -1,160 +1,136 @@
-"""A results file, CSV or JSON lines. Each row is one line, and names the state of the file that it is about."""
+"""A results file that one run is writing: its lock, and writes that leave only whole rows."""
 
-import csv
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from io import StringIO
+from io import FileIO
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from morphscan.datasets.tables import as_text
-from morphscan.display import printable
 from morphscan.errors import MorphscanError
-from morphscan.files import content_key, replacing
-
-Row = dict[str, Any]
-
-_COLUMNS = [
-    *("path", "decision", "reason", "message", "score", "threshold_review", "threshold_morph", "detectors"),
-    *("face_box", "eye_distance", "model_name", "model_hash", "file_id", "file_state"),
-]
-_JSON_START = b'{"file_id": "'
-
-
-@dataclass(frozen=True)
-class Stored:
-    file_id: str
-    file_state: str
-    decision: str
-    model_hash: str
-
-
-def file_state(path: str) -> str:
-    """Changes whenever the file does, even if its size and modification time were put back."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return "missing"
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+from morphscan.files import replacing
+from morphscan.screening.results_rows import StoredRow, rows_for
 
 
 class ResultsFile:
-    def __init__(self, path: Path, model_hash: str) -> None:
-        if path.suffix.lower() not in (".csv", ".jsonl"):
-            raise MorphscanError(f"{path}: a results file's name ends in .csv or .jsonl.")
-        self.path = path
-        self._model_hash = model_hash
-        self._is_csv = path.suffix.lower() == ".csv"
-        self._header = _csv_line(_COLUMNS) if self._is_csv else b""
+    """A .csv or .jsonl file of one model's results. Read and write it inside `with results.locked():`.
 
-    def file_id(self, photo: str) -> str:
-        """The same however the photo's path was spelt, and after photos and results have moved together."""
-        return "f" + content_key(os.path.relpath(photo, self.path.parent))
+    Args:
+        path: The file, which need not exist yet.
+        model_hash: The model that this run uses.
+        matcher_hash: The matcher that this run compares with, or None if it makes no comparison.
+
+    Raises:
+        MorphscanError: The name has another ending.
+    """
+
+    def __init__(self, path: Path, model_hash: str, matcher_hash: str | None = None) -> None:
+        self.path = path
+        self.format = rows_for(path)
+        self._model_hash = model_hash
+        self._matcher_hash = matcher_hash
+        self._target = Path(os.path.realpath(path))
+        self._file: FileIO | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = self.path.with_name(f".{self.path.name}.lock")
+        """Keep other runs out, under whatever name they reach the file. Raises `MorphscanError` if one is in."""
+        self._target.parent.mkdir(parents=True, exist_ok=True)
+        # A file beside the results holds the lock, since `rewrite` puts a new file in their place.
+        lock = self._target.with_name(f".{self._target.name}.lock")
         try:
             with FileLock(lock, blocking=False):
                 try:
+                    if self._target.exists():
+                        self._open()
                     yield
+                    if self._file is not None:
+                        os.fsync(self._file.fileno())
                 finally:
+                    self._close()
                     with suppress(OSError):
                         lock.unlink()
         except Timeout:
-            raise MorphscanError(
-                f"Another run is writing {self.path}. Wait for it, or choose another --output."
-            ) from None
+            raise self._in_use() from None
 
-    def rows(self) -> Iterator[tuple[Stored, bytes]]:
-        """Every whole row. Raises if the file is not ours, or is another model's."""
-        if not self.path.exists():
+    def rows(self) -> Iterator[StoredRow]:
+        """Yield every row. Raises `MorphscanError` if the file is not ours, or is another model's or matcher's."""
+        if self._file is None:
             return
-        with self.path.open("rb") as file:
-            start = self._header or _JSON_START
-            if not start.startswith(file.read(len(start))):
-                raise MorphscanError(
-                    f"{self.path} exists and is not a morphscan results file. Choose another --output."
-                )
-            file.seek(len(self._header))
-            for number, line in enumerate(file, 1 + self._is_csv):
-                if line.endswith(b"\n"):
-                    yield self._parse(line, number), line
+        with open(self._file.fileno(), "rb", closefd=False) as file:
+            file.seek(0)
+            for row in self.format.read(file):
+                self._require_our_model(row)
+                yield row
+
+    @property
+    def needs_rewriting(self) -> bool:
+        """After `rows`: whether the file is absent, lacks a column or ends in half a row, so that `append` cannot."""
+        return self._file is None or self.format.needs_rewriting
 
     def rewrite(self, lines: Iterable[bytes]) -> None:
-        with replacing(self.path.resolve()) as scratch, scratch.open("wb") as file:
-            if self.path.exists():
-                scratch.chmod(self.path.stat().st_mode)
-            file.write(self._header)
+        """Replace the file in one step by its header and `lines`, which may be drawn from `rows`.
+
+        Raises:
+            MorphscanError: The new file cannot be written. The old one is unchanged.
+        """
+        with self._explaining_write_errors(), replacing(self._target) as scratch, scratch.open("wb") as file:
+            if self._file is not None:
+                scratch.chmod(self._target.stat().st_mode)
+            file.write(self.format.header)
             file.writelines(lines)
             file.flush()
             os.fsync(file.fileno())
+            self._close()  # Windows cannot replace a file that is open.
+        self._open()
+
+    def append(self, line: bytes) -> None:
+        """Add one row. Raises `MorphscanError` if it cannot be written whole, and then leaves none of it."""
+        assert self._file is not None
+        end = self._file.seek(0, os.SEEK_END)
+        with self._explaining_write_errors():
+            try:
+                while line:
+                    written = self._file.write(line)
+                    line = line[written:]
+            except OSError:
+                self._file.truncate(end)
+                raise
+
+    def _open(self) -> None:
+        self._file = FileIO(self._target, "a+")
+        if sys.platform != "win32":
+            import fcntl
+
+            # A run that came through a hard link has a lock file of its own, but it meets this lock.
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise self._in_use() from None
+
+    def _close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+
+    def _require_our_model(self, row: StoredRow) -> None:
+        if row.text("model_hash") != self._model_hash:
+            raise MorphscanError(f"{self.path} holds another model's results. Use that model, or another --output.")
+        # A row with no line end may be cut inside this cell.
+        if self._matcher_hash and row.ended and row.text("matcher_hash") not in ("", self._matcher_hash):
+            raise MorphscanError(f"{self.path} holds another matcher's results. Use that matcher, or another --output.")
+
+    def _in_use(self) -> MorphscanError:
+        return MorphscanError(f"Another run is writing {self.path}. Wait for it, or choose another --output.")
 
     @contextmanager
-    def appending(self, kept: int) -> Iterator[Callable[[Row, str], None]]:
-        """Yield `add(row, file_state)`. Whatever follows `kept` bytes of rows is half a row, and is cut off."""
-        with self.path.open("ab", buffering=0) as file:
-
-            def write(line: bytes) -> None:
-                end, rest = file.seek(0, os.SEEK_END), line
-                try:
-                    while rest:
-                        rest = rest[file.write(rest) :]
-                except OSError as error:
-                    file.truncate(end)
-                    raise MorphscanError(
-                        f"Cannot write {self.path}: {error.strerror}. "
-                        "Its rows are kept: make room, then run the same command."
-                    ) from None
-
-            file.truncate(kept and len(self._header) + kept)
-            write(b"" if kept else self._header)
-            yield lambda row, state: write(self._format(row, state))
-            os.fsync(file.fileno())
-
-    def _format(self, row: Row, state: str) -> bytes:
-        file_id = self.file_id(row["path"])
-        if not self._is_csv:
-            return json.dumps({"file_id": file_id, "file_state": state, **row}).encode() + b"\n"
-        face = row["face"] or {"box": [], "eye_distance": None}
-        detectors = " ".join(f"{name}={score}" for name, score in row["detectors"].items())
-        cells = [row[name] for name in _COLUMNS[:5]] + [
-            row["thresholds"]["review"],
-            row["thresholds"]["morph"],
-            detectors,
-        ]
-        cells += [
-            " ".join(map(str, face["box"])),
-            face["eye_distance"],
-            row["model"]["name"],
-            row["model"]["hash"],
-        ]
-        return _csv_line([*cells, file_id, state])
-
-    def _parse(self, line: bytes, number: int) -> Stored:
+    def _explaining_write_errors(self) -> Iterator[None]:
         try:
-            if self._is_csv:
-                row = dict(zip(_COLUMNS, next(csv.reader([line.decode()])), strict=True))
-            else:
-                row = json.loads(line)
-                row["model_hash"] = row["model"]["hash"]
-            stored = Stored(row["file_id"], row["file_state"], row["decision"], row["model_hash"])
-        except (ValueError, KeyError, TypeError, csv.Error):
+            yield
+        except OSError as error:
             raise MorphscanError(
-                f"{self.path}, line {number}: not a row that morphscan wrote. Remove it to resume."
+                f"Cannot write {self.path}: {error.strerror}. "
+                "Its rows are kept: put that right, then run the same command."
             ) from None
-        if stored.model_hash != self._model_hash:
-            raise MorphscanError(f"{self.path} holds another model's results. Use that model, or another --output.")
-        return stored
-
-
-def _csv_line(cells: list[Any]) -> bytes:
-    text = StringIO()
-    csv.writer(text).writerow(as_text(printable(cell)) if isinstance(cell, str) else cell for cell in cells)
-    return text.getvalue().encode()
