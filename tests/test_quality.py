@@ -130,3 +130,9 @@ def test_a_tilted_head_is_not_a_turned_one(portrait):
 def test_counter_camera_photos_are_accepted_as_references(screener, data):
     files = sorted((data / "frll-live").rglob("*.jpg"))[::4]
     assert {refusal(require_reference_quality, screener.locator(decode(file))) for file in files} == {"accepted"}
+
+
+def test_an_array_from_opencv_is_not_assessed(screener, hopper):
+    result = screener.check(np.asarray(hopper)[..., ::-1])
+    assert (result.decision, result.reason, result.score) == ("not_assessed", "poor_quality", None)
+    assert "BGR" in result.message
