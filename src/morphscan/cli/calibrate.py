@@ -1,21 +1,44 @@
+"""`morphscan calibrate`, and its report."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
-from morphscan.cli.options import Device, DeviceOption, ModelOption, SplitOption, WorkersOption
+from morphscan.cli.options import (
+    Device,
+    DeviceOption,
+    MatcherOption,
+    MatcherScalingOption,
+    ModelOption,
+    SplitOption,
+    WorkersOption,
+)
+
+if TYPE_CHECKING:
+    from morphscan.screening.calibration import Calibration
+    from morphscan.screening.cost import Cost
 
 
 def calibrate(
-    genuine: Annotated[Path, Argument(help="A folder or manifest of genuine photos like those you will screen.")],
+    genuine: Annotated[
+        Path,
+        Argument(help="A folder or manifest of genuine photos like those you will screen, or a manifest of pairs."),
+    ],
     output: Annotated[Path, Option(help="The model folder to write.")],
     false_alarms: Annotated[float, Option(help="The share of genuine photos that may be decided `morph`.")] = 0.01,
     model: ModelOption = "default",
     split: SplitOption = None,
+    matcher: MatcherOption = None,
+    matcher_scaling: MatcherScalingOption = None,
+    pairs_by_subject: Annotated[
+        bool, Option("--pairs-by-subject", help="Calibrate the comparison, on pairs of photos that share a `subject`.")
+    ] = False,
+    morphs: Annotated[int, Option(min=0, help="How many of the photos to morph, to show what is caught.")] = 50,
     workers: WorkersOption = None,
     device: DeviceOption = Device.cpu,
 ) -> None:
-    """Set a model's thresholds from your own genuine photos."""
+    """Set a model's thresholds from your own genuine photos, or genuine pairs."""
     from morphscan.display import printable
     from morphscan.screening import calibration
     from morphscan.workers import usable_cores
@@ -28,15 +51,60 @@ def calibrate(
         split=split,
         workers=workers or usable_cores(),
         device=device.value,
+        matcher=matcher,
+        matcher_scaling=cast(Any, matcher_scaling and matcher_scaling.value),
+        pairs_by_subject=pairs_by_subject,
+        morphs=morphs,
     )
+    _show_thresholds(done)
+    _show_cost(done)
+    suspect = "A morph or a wrong reference" if done.pairs else "A morph"
+    print(f"\nHighest scores. {suspect} among them would raise the thresholds, so look at them:")
+    for path, score in done.highest:
+        print(f"  {score:.4f}  {printable(path)}")
+    photos = f"--matcher {matcher} PHOTO --reference REFERENCE" if done.pairs else "PHOTOS"
+    print("\nUse it with: " + printable(f"morphscan check --model {output} {photos}"))
+
+
+def _show_thresholds(done: "Calibration") -> None:
+    noun = "pairs" if done.pairs else "photos"
     refused = ", ".join(f"{count} {reason}" for reason, count in done.not_assessed.items()) or "none"
-    print(f"Used {done.thresholds.morph.photos} photos. Repeats: {done.repeats}. Not assessed: {refused}.")
+    unpaired = f" With no reference: {done.unpaired}." if done.pairs else ""
+    print(
+        f"Used {done.thresholds.morph.photos} {noun}. Repeats: {done.repeats}. "
+        f"Of people already counted: {done.same_people}.{unpaired} Not assessed: {refused}."
+    )
     for name, threshold in done.thresholds:
         print(
             f"{name:6} from {threshold.score:.4f}: at most {100 * threshold.false_alarms:g}% false alarms, "
-            f"with 95% confidence ({threshold.flagged} of these photos)"
+            f"with 95% confidence ({threshold.flagged} of these {noun})"
         )
-    print("Highest scores. A morph among them would raise the thresholds, so look at them:")
-    for path, score in done.highest:
-        print(f"  {score:.4f}  {printable(path)}")
-    print(f"Use it with: morphscan check --model {printable(str(output))} PHOTOS")
+    if done.pairs:
+        print("These are the thresholds of a comparison. Those of a single photo are unchanged.")
+        print(f"The matcher takes {done.false_matches:.1%} of pairs of different people for the same person.")
+
+
+def _show_cost(done: "Calibration") -> None:
+    costs: dict[str, Cost] = {"new": done.after}
+    if done.before:
+        costs = {"old": done.before, **costs}
+
+    def row(title: str, cells: list[str]) -> None:
+        print(f"{title:52}" + "".join(f"{cell:>8}" for cell in cells))
+
+    print()
+    row("Of 10,000 genuine applications, expect about", list(costs))
+    for band in done.after.bands:
+        row(f"  {band}", [f"{cost.bands[band]:,}" for cost in costs.values()])
+    if not done.after.caught:
+        return
+    print()
+    row("Morphs of your photos that are caught", list(costs))
+    for kind, caught in done.after.caught.items():
+        row(f"  {kind}, {caught.attempts} tries: flagged", [f"{c.caught[kind].flagged:.0%}" for c in costs.values()])
+        row("    decided morph", [f"{cost.caught[kind].morph:.0%}" for cost in costs.values()])
+    print("These shares are optimistic: the morphs are morphscan's own, like those that the model was trained on.")
+    if done.before and any(new.flagged < done.before.caught[kind].flagged for kind, new in done.after.caught.items()):
+        print(
+            "The new thresholds catch fewer morphs than the old. To catch more, allow more false alarms or add people."
+        )

@@ -10,12 +10,12 @@ import numpy as np
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.faces.quality import require_quality, require_reference_quality
+from morphscan.matching.copies import is_same_photo, thumbnail
 from morphscan.matching.file import NO_MATCHER
 from morphscan.matching.matchers import Matcher, distance
 from morphscan.models.card import Card
 from morphscan.models.model import Evidence
 from morphscan.photos.decode import Source, decode
-from morphscan.screening.repeats import fingerprint, is_copy
 
 # A matcher reads a face's shape, not its fine texture, so a reference may be about half the size of a photo.
 MIN_REFERENCE_EYE_DISTANCE = 30
@@ -38,13 +38,10 @@ class Measurer(Protocol):
 
 @dataclass(frozen=True)
 class FaceDescription:
-    """All that a comparison needs of one photo: the matcher's embedding, and the fingerprint that tells copies."""
+    """All that a comparison needs of one photo: the matcher's embedding, and the thumbnail that tells copies."""
 
     embedding: np.ndarray
-    fingerprint: np.ndarray
-
-
-ReferenceFace = FaceDescription
+    thumbnail: np.ndarray
 
 
 class ReferenceNotAssessed(NotAssessed):
@@ -78,6 +75,10 @@ class Measurements:
         """Each detector's raw score."""
         return {name: raw for name, (raw, _) in self.evidence.items()}
 
+    def without_maps(self) -> "Measurements":
+        """Return a copy that is small enough to keep for thousands of photos. It scores the same."""
+        return replace(self, evidence={name: (raw, np.empty((0, 0))) for name, raw in self.raw.items()})
+
 
 def measure(case: Case, model: Measurer, matcher: Matcher | None = None) -> Measurements:
     """Run the detectors on a case's photo, and the matcher on both photos if there is a reference.
@@ -107,7 +108,7 @@ def measure(case: Case, model: Measurer, matcher: Matcher | None = None) -> Meas
 
 def describe(portrait: Portrait, matcher: Matcher) -> FaceDescription:
     """Return what a comparison needs of a located face, so that it can stand in several pairs."""
-    return FaceDescription(matcher.embed(portrait), fingerprint(portrait))
+    return FaceDescription(matcher.embed(portrait), thumbnail(portrait))
 
 
 def with_reference(alone: Measurements, photo: FaceDescription, reference: FaceDescription) -> Measurements:
@@ -116,7 +117,7 @@ def with_reference(alone: Measurements, photo: FaceDescription, reference: FaceD
     Raises:
         ReferenceNotAssessed: The reference is a copy of the photo.
     """
-    if is_copy(photo.fingerprint, reference.fingerprint):
+    if is_same_photo(photo.thumbnail, reference.thumbnail):
         raise ReferenceNotAssessed(
             "poor_quality",
             "It is a copy of the photo, and so proves nothing. Send a live capture, or an earlier document's photo.",

@@ -24,11 +24,6 @@ def fingerprint(portrait: Portrait) -> np.ndarray:
     return (vector / max(float(np.linalg.norm(vector)), 1e-9)).astype(np.float32)
 
 
-def is_copy(one: np.ndarray, other: np.ndarray) -> bool:
-    """Return whether two fingerprints are those of one photo."""
-    return bool(np.linalg.norm(one - other) <= _SAME)
-
-
 def first_copies(fingerprints: np.ndarray) -> list[int]:
     """The indices of the photos that repeat no earlier one."""
     from scipy.spatial import KDTree  # Slow to import, and a comparison does not need it.

@@ -10,6 +10,13 @@ from morphscan.screening.fusion import detector_scores, photo_deviations, scaled
 from morphscan.screening.measure import Measurements
 from morphscan.screening.result import Decision, ScoreThresholds
 
+# How far, in standard deviations, one kind of evidence may offset the other.
+# A forger can make a photo look as clean as he likes, so that must not excuse a distance.
+_CREDIT_FOR_A_CLEAN_PHOTO = 0.0
+# A close reference speaks for a photo that is merely soft or retouched. But a morph may favour its applicant's face,
+# so closeness must not clear a photo that plainly shows morphing.
+_CREDIT_FOR_A_CLOSE_REFERENCE = 1.0
+
 
 @dataclass(frozen=True)
 class Scored:
@@ -58,8 +65,21 @@ def score(measurements: Measurements, card: Card) -> Scored:
 
 
 def pair_score(photo: float, distance: float, scales: PairScales) -> float:
-    """Join a photo's own deviations with its distance from the reference, into a score from 0 to 1."""
-    return float(squash((scaled(photo, scales.photo) + scaled(distance, scales.distance)) / math.sqrt(2)))
+    """Join a photo's own evidence with its distance from the reference, so that a forger must beat both.
+
+    With p and d in standard deviations of genuine pairs, the score is squash((max(p, 0) + max(d, -1)) / sqrt(2)).
+
+    Args:
+        photo: The photo's `photo_deviations`.
+        distance: The matcher's distance between the photo and its reference.
+        scales: The mean and spread of each among genuine pairs.
+
+    Returns:
+        A score from 0 to 1.
+    """
+    photo_evidence = max(scaled(photo, scales.photo), -_CREDIT_FOR_A_CLEAN_PHOTO)
+    distance_evidence = max(scaled(distance, scales.distance), -_CREDIT_FOR_A_CLOSE_REFERENCE)
+    return float(squash((photo_evidence + distance_evidence) / math.sqrt(2)))
 
 
 def decide(score: float, thresholds: ScoreThresholds) -> Decision:
