@@ -1,73 +1,60 @@
-// One photo's result.
-import { $, element } from "./dom.js";
-import { DETECTORS, STATES } from "./words.js";
+// The current case's decision and figures.
+import { $, element, sentences, setText } from "./dom.js";
+import { picturesOf } from "./pictures.js";
+import { state, stateOf } from "./state.js";
+import { STATES, comparisonWords, detectorWords, scoreWords, thresholdWords } from "./words.js";
 
 const percent = (share) => `${100 * share}%`;
-let shown = null;
+let drawnResult = null;
 
-export function showDetail(item) {
+export function drawDetail() {
+  const item = state.current;
   $("empty").hidden = Boolean(item);
   $("detail").hidden = !item;
-  if (!item) {
-    for (const id of ["photo", "heat"]) $(id).removeAttribute("src");
-    shown = null;
-    return;
-  }
-  const { result } = item;
-  $("name").textContent = item.file.name;
-  $("verdict").className = item.state;
-  $("title").textContent = STATES[item.state].title;
-  $("advice").textContent = [STATES[item.state].advice, item.message].filter(Boolean).join(" ");
+  if (!item) return;
+  const { result, failure } = item;
+  const words = STATES[stateOf(item)];
+  $("decision").className = stateOf(item);
+  setText($("title"), words.title);
+  setText($("name"), [result?.id, item.name].filter(Boolean).join(" · "));
+  setText($("advice"), sentences(words.advice, (result ?? failure)?.message));
+  setText($("notices"), noticesOf(item));
+  setText($("add-reference"), referenceName(item) ? "Change reference" : "Add reference");
   $("figures").hidden = result?.score == null;
-  $("viewer").hidden = !result?.photo;
-  if (result?.score != null) showFigures(result);
-  if (result?.photo && result !== shown) showPhoto(result);
+  if (result?.score != null && result !== drawnResult) drawFigures(result);
 }
 
-function showFigures({ score, thresholds, detectors, face }) {
-  $("score").textContent = score.toFixed(3);
+const referenceName = (item) => item.reference?.name ?? item.result?.comparison?.reference;
+
+export function noticesOf(item) {
+  const { notices = [], result } = picturesOf(item) ?? {};
+  if (!item.reference) return sentences(...notices);
+  if (!state.canCompare) {
+    return sentences(...notices, "The reference that you added is not part of the score: the server has no matcher.");
+  }
+  // A stored result is never replaced, so what the new reference gives is told beside it.
+  const fresh = result && sentences(
+    `With the reference that you added: ${STATES[result.decision].title}`,
+    result.score == null ? "" : `(${scoreWords(result.score)}).`,
+    result.comparison && comparisonWords(result.comparison),
+    result.message,
+  );
+  return sentences(...notices, fresh);
+}
+
+function drawFigures(result) {
+  const { score, thresholds, detectors, face, comparison } = result;
+  drawnResult = result;
+  setText($("score"), scoreWords(score));
   $("needle").style.left = percent(score);
   $("band-pass").style.width = percent(thresholds.review);
   $("band-review").style.width = percent(thresholds.morph - thresholds.review);
-  $("thresholds").textContent = `Closer look from ${thresholds.review.toFixed(3)}; likely morph from ${thresholds.morph.toFixed(3)}.`;
-  $("face").textContent = `The eyes are ${Math.round(face.eye_distance)} px apart.`;
-  $("detectors").replaceChildren(...Object.entries(detectors).map(([name, value]) =>
-    element("li", {}, element("span", {}, DETECTORS[name] ?? name), value.toFixed(3), element("progress", { value, ariaLabel: name }))));
+  setText($("thresholds"), `${thresholdWords(thresholds)} It is not a probability.`);
+  setText($("comparison"), comparison ? comparisonWords(comparison) : "");
+  const eyes = face && `The eyes are ${Math.round(face.eye_distance)} px apart.`;
+  setText($("face"), sentences("A typical genuine photo scores 0.25 on each.", eyes));
+  $("detectors").replaceChildren(...Object.entries(detectors).map(([name, value]) => {
+    const bar = element("progress", { value, ariaLabel: detectorWords(name) });
+    return element("li", {}, element("span", {}, detectorWords(name)), scoreWords(value), bar);
+  }));
 }
-
-function showPhoto(result) {
-  const { photo, heatmap, face } = (shown = result);
-  $("photo").src = photo.url;
-  $("heat").hidden = $("box").hidden = !face;
-  $("heat-level").disabled = !face;
-  if (face) {
-    const [left, top, right, bottom] = face.box;
-    $("heat").src = heatmap;
-    Object.assign($("box").style, {
-      left: percent(left / photo.width), top: percent(top / photo.height),
-      width: percent((right - left) / photo.width), height: percent((bottom - top) / photo.height),
-    });
-  }
-  $("zoom").value = 1;
-  zoom();
-  fade();
-}
-
-function zoom() {
-  if (!shown) return;
-  const { photo, face } = shown;
-  const view = $("window");
-  const scale = $("zoom").value * Math.min(view.offsetWidth / photo.width, view.offsetHeight / photo.height);
-  $("stage").style.width = `${Math.floor(photo.width * scale)}px`;
-  $("stage").style.height = `${Math.floor(photo.height * scale)}px`;
-  const [left, top, right, bottom] = face?.box ?? [0, 0, photo.width, photo.height];
-  view.scrollTo((scale * (left + right) - view.clientWidth) / 2, (scale * (top + bottom) - view.clientHeight) / 2);
-}
-
-function fade() {
-  $("heat").style.opacity = $("heat-level").value / 100;
-}
-
-$("zoom").addEventListener("input", zoom);
-$("heat-level").addEventListener("input", fade);
-addEventListener("resize", zoom);

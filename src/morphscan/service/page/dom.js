@@ -6,3 +6,17 @@ export function element(tag, properties, ...children) {
   made.append(...children);
   return made;
 }
+
+export function svgElement(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
+}
+
+// Writing the same text again would drop a selection, and make a screen reader repeat it.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+export const sentences = (...parts) => parts.filter(Boolean).join(" ");

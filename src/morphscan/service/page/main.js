@@ -1,119 +1,115 @@
-// The queue: taking files in, checking them two at a time, and listing them.
-import { KeyNeeded, check, fetchModel, useKey } from "./api.js";
+// Starting the page, and the controls that concern the whole list.
+import { call, pause, useKey } from "./api.js";
+import { checkAgain, checkWaiting } from "./checking.js";
 import { downloadCsv } from "./csv.js";
-import { showDetail } from "./detail.js";
-import { $, element } from "./dom.js";
-import { STATES } from "./words.js";
+import { drawDetail } from "./detail.js";
+import { $, setText } from "./dom.js";
+import { acceptPhotos } from "./intake.js";
+import "./keys.js";
+import { drawList } from "./list.js";
+import { fetchPictures } from "./pictures.js";
+import { drawReport } from "./report.js";
+import { changed, choose, isDecided, newCase, onChange, sortBySuspicion, state } from "./state.js";
+import { drawVerdict } from "./verdict.js";
+import { drawViewer } from "./viewer.js";
 
-const ORDER = Object.keys(STATES);
-let items = [];
-let waiting = [];
-let chosen = null;
-let running = 0;
+const RETRY_SECONDS = 2;
+const CONNECT_SECONDS = 20;
 
-function add(files) {
-  for (const file of files) {
-    const item = { file, state: "waiting", button: element("button", { type: "button" }) };
-    item.row = element("li", {}, item.button);
-    item.button.addEventListener("click", () => choose(item));
-    label(item);
-    items.push(item);
-    waiting.push(item);
-  }
-  while (running < 2 && waiting.length) work();
-  render();
+function drawFrame() {
+  const { cases, keyNeeded, trouble } = state;
+  const unsaved = cases.find((item) => item.saveProblem);
+  $("key-form").hidden = !keyNeeded;
+  const needsKey = keyNeeded && cases.length ? "Photos wait until you enter the key." : "";
+  setText($("trouble"), needsKey || (unsaved ? `A verdict is not saved. ${unsaved.saveProblem} Keep this page open.` : trouble));
+  $("tools").hidden = !cases.length;
+  $("retry").hidden = !cases.some((item) => item.failure);
 }
 
-async function work() {
-  running++;
-  for (let item; (item = waiting.shift()); ) {
+// Ask what the server offers. Throws `CallFailed`.
+async function connect() {
+  const { model, can_compare, review } = await call("v1/page", { seconds: CONNECT_SECONDS });
+  Object.assign(state, { canCompare: can_compare, keyNeeded: false, trouble: "" });
+  if (!review) setText($("model"), `Model ${model.name} · ${model.hash.slice(0, 12)}`);
+  else if (!state.cases.length) openReview(review);
+  changed();
+}
+
+function openReview({ name, examiner, verdicts_file, cases }) {
+  setText($("subject"), name);
+  setText($("model"), `Verdicts go to ${verdicts_file}`);
+  setText($("empty-title"), "Nothing to review: no row is flagged or unassessed");
+  $("examiner").value = examiner;
+  state.cases = cases.map((row) => newCase({ ...row, name: row.result.path }));
+  sortBySuspicion();
+  choose(state.cases.find((item) => !isDecided(item)) ?? state.current);
+  $("list").focus();
+}
+
+async function start() {
+  for (;;) {
     try {
-      item.result = await check(item.file);
-      item.state = item.result.decision;
-      item.message = item.result.message;
+      return await connect();
     } catch (error) {
-      item.state = "failed";
-      item.message = error instanceof TypeError ? "The file or the server could not be reached. Add it again." : error.message;
-      if (error instanceof KeyNeeded) $("key-form").hidden = false;
+      if (error.status === 401) return;
+      state.trouble = error.message;
+      changed();
+      await pause(RETRY_SECONDS);
     }
-    label(item);
-    render();
-  }
-  running--;
-}
-
-function label({ button, state, result, file }) {
-  button.className = state;
-  button.replaceChildren(
-    element("strong", {}, STATES[state].title),
-    element("span", {}, result?.score?.toFixed(3) ?? ""),
-    element("span", { className: "quiet" }, file.name),
-  );
-}
-
-function choose(item) {
-  chosen = item;
-  render();
-}
-
-function render() {
-  items.sort((a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state) || (b.result?.score ?? 0) - (a.result?.score ?? 0));
-  const current = chosen ?? items[0];
-  const focused = document.activeElement;
-  $("queue").replaceChildren(...items.map((item) => item.row));
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  for (const item of items) item.button.ariaCurrent = String(item === current);
-  const count = (...states) => items.filter((item) => states.includes(item.state)).length;
-  $("status").textContent = items.length
-    ? `${items.length - count("waiting")} of ${items.length} done: ${count("morph", "review")} flagged, ${count("not_assessed", "failed")} not assessed.`
-    : "No photos yet.";
-  $("download").disabled = !items.length || count("waiting") > 0;
-  $("clear").disabled = !items.length;
-  showDetail(current);
-}
-
-async function showModel(problem = "") {
-  try {
-    const model = await fetchModel();
-    $("model").textContent = `Model ${model.name} · ${model.hash.slice(0, 12)}`;
-    $("key-form").hidden = true;
-  } catch (error) {
-    $("key-form").hidden = !(error instanceof KeyNeeded || problem);
-    $("key-problem").textContent = problem;
   }
 }
 
-$("choose").addEventListener("click", () => $("files").click());
-$("files").addEventListener("change", ({ target }) => {
-  add([...target.files]);
-  target.value = "";
-});
-addEventListener("paste", (event) => add([...event.clipboardData.files]));
-for (const name of ["dragover", "dragleave", "drop"]) {
-  addEventListener(name, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", name === "dragover");
-    if (name === "drop") add([...event.dataTransfer.files]);
-  });
-}
-$("queue").addEventListener("keydown", (event) => {
-  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  const next = items[items.findIndex((item) => item.button === event.target) + step];
-  if (!next) return;
+$("key-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  choose(next);
-  next.button.focus();
+  const key = $("key").value.trim();
+  try {
+    // A header cannot carry other characters, and no key has them.
+    useKey(/^[ -~]+$/.test(key) ? key : "");
+    await connect();
+    setText($("key-problem"), "");
+    $(state.cases.length ? "list" : "choose").focus();
+  } catch (error) {
+    setText($("key-problem"), error.status === 401 ? "That key was not accepted." : `${error.message} The key could not be tried.`);
+  }
 });
-$("download").addEventListener("click", () => downloadCsv(items));
+
+$("add-reference").addEventListener("click", () => $("reference-file").click());
+$("reference-file").addEventListener("change", ({ target }) => {
+  const item = state.current;
+  item.reference = target.files[0] ?? item.reference;
+  target.value = "";
+  if (state.canCompare && !state.reviewing) checkAgain(item);
+  changed();
+});
+
+$("sort").addEventListener("click", () => {
+  sortBySuspicion();
+  $("list").focus();
+});
+$("retry").addEventListener("click", () => {
+  state.cases.filter((item) => item.failure).forEach(checkAgain);
+  changed();
+  $("list").focus();
+});
+$("download").addEventListener("click", () => {
+  downloadCsv(state.cases);
+  state.downloaded = true;
+});
 $("clear").addEventListener("click", () => {
-  items = [];
-  waiting = [];
+  if (!state.downloaded && !confirm("These results and verdicts have not been downloaded. Clear them?")) return;
+  Object.assign(state, { cases: [], downloaded: true, trouble: "" });
   choose(null);
   $("choose").focus();
 });
-$("key-form").addEventListener("submit", (event) => {
-  event.preventDefault();
-  useKey($("key").value.trim());
-  showModel("That key was not accepted.");
+addEventListener("beforeunload", (event) => {
+  if (!state.downloaded || state.cases.some((item) => item.draft)) event.preventDefault();
 });
-showModel();
+// Otherwise the browser would leave the page to show a file that is dropped on it.
+for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
+
+state.reviewing = document.body.classList.contains("reviewing");
+if (state.reviewing) setText($("empty-title"), "Opening the results…");
+else acceptPhotos();
+[drawFrame, drawList, drawDetail, drawViewer, drawVerdict, drawReport, checkWaiting, fetchPictures].forEach(onChange);
+changed();
+start();

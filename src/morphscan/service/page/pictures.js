@@ -1,0 +1,42 @@
+// Fetching the current case's pictures. They are large, so only the last few cases' are kept.
+import { isReadable, upload } from "./api.js";
+import { changed, nextUndecided, state } from "./state.js";
+
+const KEPT_CASES = 4;
+const RETRY_SECONDS = 2;
+const kept = new Map();
+let fetching = false;
+
+// { photo, reference, notices, result } as the server gave them, or undefined until they have come.
+export function picturesOf(item) {
+  const entry = kept.get(item);
+  return entry && entry.file === item.file && entry.reference === item.reference ? entry.pictures : undefined;
+}
+
+// One request at a time, so that running down the list does not queue up every case on the way.
+export async function fetchPictures() {
+  if (fetching || state.keyNeeded || !state.current) return;
+  const wanted = [state.current, state.reviewing ? nextUndecided() : null];
+  const item = wanted.find((one) => one && (!picturesOf(one) || picturesOf(one).retry));
+  if (!item) return;
+  fetching = true;
+  const { file, reference, key } = item;
+  const path = state.reviewing ? `v1/review/${key}/view` : "v1/view";
+  const pictures = await upload(path, { photo: file, reference }).catch((error) => withoutPictures(item, error));
+  kept.delete(item);
+  kept.set(item, { file, reference, pictures });
+  if (kept.size > KEPT_CASES) kept.delete(kept.keys().next().value);
+  changed();
+  setTimeout(() => {
+    fetching = false;
+    fetchPictures();
+  }, pictures.retry ? 1000 * RETRY_SECONDS : 0);
+}
+
+async function withoutPictures(item, error) {
+  if (!(await isReadable(item.file)) || !(await isReadable(item.reference))) {
+    return { notices: ["The file was moved or changed after it was added, so it cannot be shown."] };
+  }
+  const retry = error.unreachable || [401, 503].includes(error.status);
+  return { notices: [`The photo cannot be shown${retry ? " yet" : ""}. ${error.message}`], retry };
+}
