@@ -13,8 +13,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from morphscan.errors import MorphscanError
 
 KEY_VARIABLE = "MORPHSCAN_API_KEY"
+# A random key of this length cannot be guessed over a network.
 _SHORTEST_KEY = 16
 _NEEDS_KEY = ("/v1/", "/metrics")
+# Load balancers call these under names of their own, and they tell nothing about any photo.
+_PROBES = ("/healthz", "/readyz")
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "x-content-type-options": "nosniff",
@@ -25,11 +28,18 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Access:
+    """The API key, if callers need one, and the host names that are allowed besides loopback's."""
+
     key: str | None = None
     hosts: frozenset[str] = frozenset()
 
     @classmethod
     def from_environment(cls, host: str, hosts: list[str]) -> "Access":
+        """Return the rules for a service that listens on `host`, and also answers to the names in `hosts`.
+
+        Raises:
+            MorphscanError: The key in `MORPHSCAN_API_KEY` is weak, or is missing though the service leaves loopback.
+        """
         key = os.environ.get(KEY_VARIABLE, "").strip() or None
         if key is None and not all(map(_is_loopback, [host, *hosts])):
             raise MorphscanError(f"Serving beyond loopback needs an API key. Set {KEY_VARIABLE} to a long secret.")
@@ -38,6 +48,9 @@ class Access:
         return cls(key, frozenset(name.lower() for name in [host, *hosts]))
 
     def refusal(self, path: str, headers: Headers) -> JSONResponse | None:
+        """Return the answer that turns away a request for `path` with these headers, or None to let it in."""
+        if path in _PROBES:
+            return None
         host = headers.get("host", "").lower()
         name = _host_name(host)
         # A web site can point its own name at this machine, but it cannot make a browser send a bare address.

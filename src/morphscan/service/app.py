@@ -1,83 +1,100 @@
-"""The routes."""
+"""The routes of `morphscan serve`."""
 
+import hashlib
 import time
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse, PlainTextResponse
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
-from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from morphscan.photos.decode import MAX_BYTES
-from morphscan.screening.screener import Ticket
-from morphscan.service.access import Access, Guard
+from morphscan.errors import MorphscanError, NotAssessed
+from morphscan.screening.checking import refused
+from morphscan.screening.measure import Case
+from morphscan.service.answers import check_upload, to_answer
+from morphscan.service.api_docs import render_api_docs
 from morphscan.service.capacity import Capacity
 from morphscan.service.meters import Meters
-from morphscan.service.pool import Pool
-from morphscan.service.schema import UPLOAD, CheckResult, problems
-from morphscan.service.upload import read_photo
+from morphscan.service.pool import Workers
+from morphscan.service.schema import CheckResult, form_body, problems
+from morphscan.service.site import create_site
+from morphscan.service.upload import Form, admitted_form, caller_id
+from morphscan.service.views import build_view
 
-_PAGE = Path(__file__).parent / "page"
-_FORM_OVERHEAD = 65_536
 
+def create_app(workers: Workers, capacity: Capacity, needs_key: bool) -> FastAPI:
+    """Return the service: `workers` screen the uploads that `capacity` admits.
 
-def create_app(ticket: Ticket, access: Access, capacity: Capacity, workers: int) -> FastAPI:
-    pool, meters = Pool(ticket, workers), Meters(capacity)
-    # The interactive docs would load scripts from outside.
-    app = FastAPI(title="morphscan", version=version("morphscan"), lifespan=pool.running, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, access=access)
-    # `Guard` checks the key; this only puts it in the description.
+    `needs_key` only puts the key in the description. It is `Guard` that checks it.
+    """
+    app = create_site(workers, "uploading")
+    meters = Meters(capacity)
+    folder = workers.model.folder
     api = APIRouter(
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if access.key else [],
-        responses=problems(401, 403),
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if needs_key else [], responses=problems(401, 403)
     )
 
-    @api.post(
-        "/v1/check",
-        response_model=CheckResult,
-        response_model_exclude_unset=True,
-        responses=problems(400, 408, 413, 415, 422, 503),
-        openapi_extra=UPLOAD,
-    )
-    async def check(request: Request, heatmap: bool = False) -> dict[str, Any]:
-        """Screen one photo. A photo that cannot be assessed is a normal result."""
+    @api.post("/v1/check", responses=problems(400, 408, 413, 415, 422, 503), openapi_extra=form_body())
+    async def check(
+        request: Request,
+        heatmap: Annotated[bool, Query(description="Also return the decoded photo and its heat map.")] = False,
+    ) -> CheckResult:
+        """Screen one photo, alone or against a reference. A photo that cannot be assessed is a normal result."""
         start = time.perf_counter()
         try:
-            with capacity.admit() as claim:
-                name, photo = await read_photo(request, min(MAX_BYTES + _FORM_OVERHEAD, capacity.most_bytes), claim)
-                row = await pool.check(photo, heatmap)
+            async with admitted_form(request, capacity, ["photo"], ["reference", "id"]) as form:
+                result = await _check_form(workers, form, heatmap)
         except HTTPException as refusal:
             meters.refused.labels(refusal.status_code).inc()
             raise
-        meters.record(row, time.perf_counter() - start)
-        return row | {"path": name}
+        meters.record(result, time.perf_counter() - start)
+        request.state.decision, request.state.reason = result["decision"], result["reason"]
+        return result
 
     @api.get("/v1/model")
     async def model() -> dict[str, Any]:
         """The model's name, hash and card."""
-        return ticket.folder.description
+        return folder.description
 
     @api.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:
+        """Prometheus metrics."""
         return Response(generate_latest(meters.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/healthz")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    # The next two routes are the page's own, and change with it.
+    @api.get("/v1/page", include_in_schema=False)
+    async def page_settings() -> JSONResponse:
+        return JSONResponse({"model": folder.identity, "can_compare": workers.model.matcher is not None})
 
-    @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_PAGE / "index.html")
+    @api.post("/v1/view", include_in_schema=False)
+    async def view(request: Request) -> JSONResponse:
+        async with admitted_form(request, capacity, ["photo"], ["reference"]) as form:
+            reference = form["reference"].data if "reference" in form else None
+            return JSONResponse(await workers.run(build_view, form["photo"].data, reference))
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
-        first = error.errors()[0]
-        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return HTMLResponse(render_api_docs(app.openapi()))
 
     app.include_router(api)
-    app.mount("/page", StaticFiles(directory=_PAGE))
     return app
+
+
+async def _check_form(workers: Workers, form: Form, with_pictures: bool) -> CheckResult:
+    photo, reference = form["photo"], form.get("reference")
+    if reference:
+        try:
+            workers.model.require_comparison()
+        except MorphscanError as error:
+            raise HTTPException(422, f"This service was started without a matcher. {error}") from None
+    case = Case(photo.data, reference.data if reference else None, caller_id(form))
+    try:
+        result = await workers.run(check_upload, case, with_pictures)
+    except NotAssessed as too_slow:
+        sha256 = hashlib.sha256(photo.data).hexdigest()
+        result = to_answer(refused(workers.model, case, too_slow, sha256), None, with_pictures)
+    result["path"] = photo.name
+    if reference and result["comparison"]:
+        result["comparison"]["reference"] = reference.name
+    return result

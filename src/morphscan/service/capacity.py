@@ -8,11 +8,14 @@ from fastapi import HTTPException
 
 
 def busy(detail: str = "The service is busy. Try again in a moment.") -> HTTPException:
+    """Return a 503 with the message `detail`, which invites the caller to try again."""
     return HTTPException(503, detail, {"Retry-After": "1"})
 
 
 @dataclass
 class Capacity:
+    """How many requests and uploaded bytes may be held at once, and how many are."""
+
     most_requests: int
     most_bytes: int
     requests: int = 0
@@ -20,7 +23,7 @@ class Capacity:
 
     @contextmanager
     def admit(self) -> Iterator[Callable[[int], None]]:
-        """Hold a place, and yield a function that claims bytes as they arrive."""
+        """Hold a place, and yield a function that claims bytes as they arrive. Either raises 503 when full."""
         claimed = 0
 
         def claim(size: int) -> None:

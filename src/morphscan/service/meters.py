@@ -1,15 +1,19 @@
 """Prometheus metrics. They hold counts only: no name and no pixel."""
 
-from typing import Any, get_args
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from morphscan.errors import Reason
-from morphscan.screening.result import Decision
+from morphscan.screening.result import Decision, ResultDict
 from morphscan.service.capacity import Capacity
+
+_BUCKETS = [step / 20 for step in range(1, 21)]
 
 
 class Meters:
+    """What `/metrics` shows, for a service whose queue is `capacity`."""
+
     def __init__(self, capacity: Capacity) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -22,21 +26,23 @@ class Meters:
             "morphscan_not_assessed", "Photos not assessed, by reason.", ["reason"], registry=registry
         )
         self._seconds = Histogram("morphscan_check_seconds", "From request to result.", registry=registry)
-        self._scores = Histogram(
-            "morphscan_score",
-            "Scores, to show drift.",
-            buckets=[n / 20 for n in range(1, 21)],
-            registry=registry,
+        # A pair's score has other thresholds than a photo's, so a changing share of pairs would look like drift.
+        self._scores = Histogram("morphscan_score", "Scores of photos alone.", buckets=_BUCKETS, registry=registry)
+        self._pair_scores = Histogram(
+            "morphscan_pair_score", "Scores of photos with a reference.", buckets=_BUCKETS, registry=registry
         )
         for decision in get_args(Decision):
             self._decisions.labels(decision)
         for reason in get_args(Reason):
             self._reasons.labels(reason)
 
-    def record(self, row: dict[str, Any], seconds: float) -> None:
-        self._decisions.labels(row["decision"]).inc()
+    def record(self, result: ResultDict, seconds: float) -> None:
+        """Count one result, which took `seconds` from the start of its request."""
+        self._decisions.labels(result["decision"]).inc()
         self._seconds.observe(seconds)
-        if row["reason"]:
-            self._reasons.labels(row["reason"]).inc()
+        if result["score"] is None:
+            self._reasons.labels(result["reason"]).inc()
+        elif result["comparison"] is None:
+            self._scores.observe(result["score"])
         else:
-            self._scores.observe(row["score"])
+            self._pair_scores.observe(result["score"])

@@ -1,63 +1,63 @@
-"""Screening in worker processes, away from the event loop."""
+"""The worker processes, as the event loop sees them."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import asynccontextmanager
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
-from morphscan.photos.encode import data_url
-from morphscan.screening.heatmap import layer, preview
-from morphscan.screening.screener import Ticket
+from morphscan.errors import MorphscanError, NotAssessed
+from morphscan.screening.model_reference import ModelReference
+from morphscan.service.answers import load
 from morphscan.service.capacity import busy
-from morphscan.workers import start_pool
+from morphscan.workers import Pool
+
+Outcome = TypeVar("Outcome")
+
+# Workers under a full load finish several ordinary photos in this time, so load alone does not fail a probe.
+READY_SECONDS = 3
 
 
-class Pool:
-    def __init__(self, ticket: Ticket, workers: int) -> None:
-        self._ticket = ticket
-        self._workers = workers
-        self._executor: ProcessPoolExecutor = start_pool(workers)
+class Workers:
+    """`count` processes that hold `model` in memory, and give each task `time_limit` seconds."""
 
-    @asynccontextmanager
-    async def running(self, _app: object) -> AsyncIterator[None]:
-        """Every worker loads the model before the first request, so that a bad model stops the start."""
-        loop = asyncio.get_running_loop()
-        await asyncio.gather(*(loop.run_in_executor(self._executor, _load, self._ticket) for _ in range(self._workers)))
+    def __init__(self, model: ModelReference, count: int, time_limit: float) -> None:
+        self.model = model
+        self.pool = Pool(count, partial(load, model), time_limit)
+        self._answered = asyncio.Event()
+        self._probe: asyncio.Task[None] | None = None
+
+    async def run(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+        """Return `function(model, *arguments)` from the next free worker.
+
+        Raises:
+            NotAssessed: The task ran out of time.
+            HTTPException: 503, if the worker died or none can start.
+        """
         try:
-            yield
-        finally:
-            self._executor.shutdown()
-
-    async def check(self, photo: bytearray, pictures: bool) -> dict[str, Any]:
-        executor = self._executor
-        try:
-            return await asyncio.get_running_loop().run_in_executor(executor, _check, self._ticket, photo, pictures)
-        except BrokenProcessPool:
-            if executor is self._executor:
-                self._executor = start_pool(self._workers)
+            outcome = await asyncio.wrap_future(self.pool.submit(function, self.model, *arguments))
+        except NotAssessed as refusal:
+            if refusal.reason == "too_slow":
+                raise
             raise busy(
-                "A worker stopped and has been replaced. If this photo fails again, it may be damaged."
+                "A worker stopped and is being replaced. If this photo fails again, it may be damaged."
             ) from None
+        except MorphscanError as error:
+            raise busy(f"No worker can screen photos. {error}") from None
+        self._answered.set()
+        return outcome
 
+    async def can_answer(self) -> bool:
+        """Return whether any worker finishes a task within `READY_SECONDS`. An empty task is queued to make sure."""
+        self._answered.clear()
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(self._run_empty_task())
+        try:
+            await asyncio.wait_for(self._answered.wait(), READY_SECONDS)
+        except TimeoutError:
+            return False
+        return True
 
-def _load(ticket: Ticket) -> None:
-    ticket.screener  # noqa: B018
-
-
-def _check(ticket: Ticket, photo: bytearray, pictures: bool) -> dict[str, Any]:
-    result, image = ticket.screener.examine(photo)
-    row = result.to_dict()
-    if pictures:
-        row["photo"] = image and {
-            "url": data_url(preview(image), "jpeg"),
-            "width": image.width,
-            "height": image.height,
-        }
-        row["heatmap"] = None
-        if image and result.heatmap is not None and result.frame:
-            row["heatmap"] = data_url(
-                layer(result.heatmap, result.frame, image.size, result.thresholds["review"]), "png"
-            )
-    return row
+    async def _run_empty_task(self) -> None:
+        with suppress(Exception):  # Whatever the cause, the probe then fails for want of an answer.
+            await self.run(load)

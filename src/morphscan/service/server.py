@@ -1,28 +1,45 @@
 """Listening."""
 
+import logging
 import socket
+import sys
 
 import uvicorn
+from starlette.types import ASGIApp
 
-from morphscan.display import say
 from morphscan.errors import MorphscanError
-from morphscan.screening.screener import Screener, Ticket
-from morphscan.service.access import Access
-from morphscan.service.app import create_app
-from morphscan.service.capacity import Capacity
+from morphscan.service.access import Access, Guard
+from morphscan.service.connections import DrainRefused, HeaderDeadline
+from morphscan.service.request_log import LOG, RequestLog
 
 
-def run(ticket: Ticket, access: Access, capacity: Capacity, workers: int, host: str, port: int) -> None:
-    """Serve until SIGTERM or Ctrl-C, then finish the requests in hand."""
-    Screener(
-        ticket.folder.reference, ticket.device
-    )  # A missing extra or device is one line here, not a worker's trace.
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Return a listening socket and its URL. Port 0 takes a free one. Raises `MorphscanError` if it cannot be had."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise MorphscanError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
     # Without it, each small answer on a kept connection would wait for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-    config = uvicorn.Config(create_app(ticket, access, capacity, workers), log_level="warning", server_header=False)
+    name = f"[{host}]" if ":" in host else host
+    return listener, f"http://{name}:{listener.getsockname()[1]}"
+
+
+def log_requests() -> None:
+    """Send the request log to standard output."""
+    LOG.addHandler(logging.StreamHandler(sys.stdout))
+    LOG.setLevel(logging.INFO)
+    LOG.propagate = False
+
+
+def run(app: ASGIApp, access: Access, listener: socket.socket) -> None:
+    """Serve `app` to those whom `access` allows, until SIGTERM or Ctrl-C. Requests in hand are then finished."""
+    config = uvicorn.Config(
+        RequestLog(DrainRefused(Guard(app, access))),
+        http=HeaderDeadline,
+        ws="none",
+        lifespan="off",
+        log_level="warning",
+        server_header=False,
+    )
     uvicorn.Server(config).run([listener])
