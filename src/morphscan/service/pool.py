@@ -1,8 +1,8 @@
 """The worker processes, as the event loop sees them."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -27,6 +27,12 @@ class Workers:
         self._answered = asyncio.Event()
         self._probe: asyncio.Task[None] | None = None
 
+    @asynccontextmanager
+    async def lifespan(self, _app: object) -> AsyncIterator[None]:
+        """End the workers when the app stops. After SIGTERM, uvicorn lets no later code run."""
+        with self.pool:
+            yield
+
     async def run(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
         """Return `function(model, *arguments)` from the next free worker.
 
@@ -39,9 +45,7 @@ class Workers:
         except NotAssessed as refusal:
             if refusal.reason == "too_slow":
                 raise
-            raise busy(
-                "A worker stopped and is being replaced. If this photo fails again, it may be damaged."
-            ) from None
+            raise busy("A worker stopped and was replaced. If this photo fails again, it may be damaged.") from None
         except MorphscanError as error:
             raise busy(f"No worker can screen photos. {error}") from None
         self._answered.set()

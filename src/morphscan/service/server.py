@@ -18,7 +18,9 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise MorphscanError(f"Cannot listen on {host} port {port}: {error.strerror}.") from None
+        raise MorphscanError(
+            f"Cannot listen on {host} port {port}: {error.strerror}. Choose another with --port."
+        ) from None
     # Without it, each small answer on a kept connection would wait for a delayed acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     name = f"[{host}]" if ":" in host else host
@@ -38,7 +40,6 @@ def run(app: ASGIApp, access: Access, listener: socket.socket) -> None:
         RequestLog(DrainRefused(Guard(app, access))),
         http=HeaderDeadline,
         ws="none",
-        lifespan="off",
         log_level="warning",
         server_header=False,
     )

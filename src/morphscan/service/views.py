@@ -57,14 +57,14 @@ class View(TypedDict, total=False):
     result: ResultDict
 
 
-def build_view(model: ModelReference, photo: bytes, reference: bytes | None, with_heat: bool = True) -> View:
+def build_view(model: ModelReference, photo: bytes, reference: bytes | None, screen: bool = True) -> View:
     """Decode a case's files, find their faces, and draw the photo's heat map.
 
     Args:
         model: Finds the faces and gives the heat map. If it has a matcher, the two faces are compared too.
         photo: The photo's file.
         reference: The reference's file, or None.
-        with_heat: False to show the pictures without screening them.
+        screen: False for the pictures alone, with no heat map and no comparison.
 
     Returns:
         The view. A file that cannot be decoded is left out, with a notice.
@@ -84,7 +84,7 @@ def build_view(model: ModelReference, photo: bytes, reference: bytes | None, wit
             faces[role] = face
         elif reference is not None:
             view["notices"].append(f"No one face was found on the {role}, so the two are not lined up.")
-    if with_heat and "photo" in faces:
+    if screen and "photo" in faces:
         compared = faces.get("reference") if model.matcher else None
         result = check_case(model, Case(faces["photo"], compared))
         view["legend"] = explanation(result)

@@ -33,7 +33,7 @@ export function noticesOf(item) {
     return sentences(...notices, "The reference that you added is not part of the score: the server has no matcher.");
   }
   // A stored result is never replaced, so what the new reference gives is told beside it.
-  const fresh = result && sentences(
+  const fresh = state.reviewing && result && sentences(
     `With the reference that you added: ${STATES[result.decision].title}`,
     result.score == null ? "" : `(${scoreWords(result.score)}).`,
     result.comparison && comparisonWords(result.comparison),

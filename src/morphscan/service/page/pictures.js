@@ -1,5 +1,5 @@
 // Fetching the current case's pictures. They are large, so only the last few cases' are kept.
-import { isReadable, upload } from "./api.js";
+import { call, isReadable, upload } from "./api.js";
 import { changed, nextUndecided, state } from "./state.js";
 
 const KEPT_CASES = 4;
@@ -7,7 +7,7 @@ const RETRY_SECONDS = 2;
 const kept = new Map();
 let fetching = false;
 
-// { photo, reference, notices, result } as the server gave them, or undefined until they have come.
+// { photo, reference, legend, notices, result } as the server gave them, or undefined until they have come.
 export function picturesOf(item) {
   const entry = kept.get(item);
   return entry && entry.file === item.file && entry.reference === item.reference ? entry.pictures : undefined;
@@ -22,7 +22,8 @@ export async function fetchPictures() {
   fetching = true;
   const { file, reference, key } = item;
   const path = state.reviewing ? `v1/review/${key}/view` : "v1/view";
-  const pictures = await upload(path, { photo: file, reference }).catch((error) => withoutPictures(item, error));
+  const answer = file || reference ? upload(path, { photo: file, reference }) : call(path);
+  const pictures = await answer.catch((error) => withoutPictures(item, error));
   kept.delete(item);
   kept.set(item, { file, reference, pictures });
   if (kept.size > KEPT_CASES) kept.delete(kept.keys().next().value);

@@ -14,6 +14,7 @@ export function drawReport() {
   if (pictures !== drawnPictures) $("report-pictures").replaceChildren(...figures(pictures ?? {}));
   drawnPictures = pictures;
   $("print").disabled = !pictures;
+  setText($("report-legend"), pictures?.legend ?? "");
   setText($("report-notices"), item ? noticesOf(item) : "");
   const stated = item ? facts(item, pictures).filter(([, value]) => value) : [];
   $("report-facts").replaceChildren(...stated.flatMap(([term, value]) => [element("dt", {}, term), element("dd", {}, value)]));

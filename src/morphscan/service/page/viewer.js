@@ -1,5 +1,5 @@
 // The photo, and its reference beside it or in its place.
-import { $, setText } from "./dom.js";
+import { $, sentences, setText } from "./dom.js";
 import { picturesOf } from "./pictures.js";
 import { FACE, placement, scene, viewBox, whole } from "./scene.js";
 import { state } from "./state.js";
@@ -36,7 +36,14 @@ export function drawViewer() {
   setText(panes.photo.lastChild, pictures ? (pictures.photo ? "Photo" : "No picture") : "Loading…");
   $("heat").disabled = !pictures?.photo?.layers.some(({ kind }) => kind === "heat");
   $("flip").hidden = !isPair();
+  drawLegend();
   arrange();
+}
+
+function drawLegend() {
+  const explainsHeat = $("heat").disabled || $("panes").classList.contains("with-heat");
+  const advice = "Drag to move; the wheel zooms. Look for doubled edges in irises, nostrils, lips and hair.";
+  setText($("legend"), shown.pictures?.photo ? sentences(advice, explainsHeat && shown.pictures.legend) : "");
 }
 
 function arrange() {
@@ -109,6 +116,7 @@ $("fit-face").addEventListener("click", () => look(FACE));
 $("fit-photo").addEventListener("click", () => shown.pictures?.photo && look(whole(shown.pictures.photo, isPair())));
 $("heat").addEventListener("click", () => {
   $("heat").ariaPressed = String($("panes").classList.toggle("with-heat"));
+  drawLegend();
 });
 $("flip").addEventListener("click", () => {
   alone = alone === "reference" ? "photo" : "reference";
