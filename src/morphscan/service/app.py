@@ -92,8 +92,8 @@ async def _check_form(workers: Workers, form: Form, with_pictures: bool) -> Chec
     try:
         result = await workers.run(check_upload, case, with_pictures)
     except NotAssessed as too_slow:
-        sha256 = hashlib.sha256(photo.data).hexdigest()
-        result = to_answer(refused(workers.model, case, too_slow, sha256), None, with_pictures)
+        hashes = [hashlib.sha256(upload.data).hexdigest() for upload in (photo, reference) if upload]
+        result = to_answer(refused(workers.model, case, too_slow, *hashes), None, with_pictures)
     result["path"] = photo.name
     if reference and result["comparison"]:
         result["comparison"]["reference"] = reference.name
