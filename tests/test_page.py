@@ -192,11 +192,11 @@ def test_a_sideways_scan_opens_upright_on_its_own_pixels(page):
     assert on_screen(page, irises)[0] == pytest.approx(left, abs=6)
     before = on_screen(page, irises)[0]
     page.mouse.down()
-    page.mouse.move(*(left + [60, 40]), steps=2)
+    page.mouse.move(*(np.add(left, [60, 40])), steps=2)
     page.mouse.up()
     assert on_screen(page, irises)[0] - before == pytest.approx([60, 40], abs=1)
     page.keyboard.press("+")
-    assert math.dist(on_screen(page, irises)[0], left + [60, 40]) < 40
+    assert math.dist(on_screen(page, irises)[0], np.add(left, [60, 40])) < 40
 
 
 def test_a_reference_stands_level_at_one_scale_and_flips_in_place(page):
