@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from morphscan.cli import calibrate, check, evaluate, models, morph, serve, study, train
+from morphscan.cli import calibrate, check, evaluate, models, morph, review, serve, study, train
 from morphscan.errors import MorphscanError
 
 # What a shell reports for any program whose reader has gone: 128, plus SIGPIPE's number.
@@ -17,6 +17,7 @@ for verb in (
     check.check,
     calibrate.calibrate,
     evaluate.evaluate,
+    review.review,
     serve.serve,
     models.models,
     morph.morph,

@@ -27,7 +27,7 @@ def review(
         Option(
             exists=True,
             file_okay=False,
-            show_default="this folder, then the results file's",
+            show_default="where check ran",
             help="The folder that the rows' relative paths start from.",
         ),
     ] = None,
@@ -53,12 +53,11 @@ def review(
     workers = Workers(open_model(model, matcher=matcher), 1, TIME_LIMIT)
     if workers.model.matcher:
         workers.model.require_comparison()
-    folders = [photos.absolute()] if photos else [Path.cwd(), results.absolute().parent]
     with workers.pool:
         workers.pool.submit(int)  # The worker loads its model while the rows are read.
-        cases = read_cases(results)
+        cases = read_cases(results, photos)
         with open_verdicts(verdicts or results.with_suffix(".verdicts.jsonl")) as kept:
-            app = create_review_app(Review(results.name, cases, folders, kept, examiner or getpass.getuser()), workers)
+            app = create_review_app(Review(results.name, cases, kept, examiner or getpass.getuser()), workers)
             listener, url = listen(_LOOPBACK, port)
             decided = sum(verdict.verdict is not None for key, verdict in kept.latest.items() if key in cases)
             say(f"{decided} of {len(cases)} cases decided. Verdicts go to {kept.path}. Ctrl-C stops. Open {url}")

@@ -1,8 +1,8 @@
 """The worker processes, as the event loop sees them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,12 +26,6 @@ class Workers:
         self.pool = Pool(count, partial(load, model), time_limit)
         self._answered = asyncio.Event()
         self._probe: asyncio.Task[None] | None = None
-
-    @asynccontextmanager
-    async def lifespan(self, _app: object) -> AsyncIterator[None]:
-        """End the workers when the app stops. After SIGTERM, uvicorn lets no later code run."""
-        with self.pool:
-            yield
 
     async def run(self, function: Callable[..., Outcome], *arguments: Any) -> Outcome:
         """Return `function(model, *arguments)` from the next free worker.

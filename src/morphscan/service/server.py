@@ -1,6 +1,7 @@
 """Listening."""
 
 import logging
+import signal
 import socket
 import sys
 
@@ -40,7 +41,10 @@ def run(app: ASGIApp, access: Access, listener: socket.socket) -> None:
         RequestLog(DrainRefused(Guard(app, access))),
         http=HeaderDeadline,
         ws="none",
+        lifespan="off",
         log_level="warning",
         server_header=False,
     )
+    # uvicorn raises the signal again when it has finished. By default, that would skip the caller's tidying up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.Server(config).run([listener])

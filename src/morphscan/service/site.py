@@ -21,7 +21,7 @@ _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
 def create_site(workers: Workers, mode: Literal["uploading", "reviewing"]) -> FastAPI:
     """Return an app that serves the examiner's page in `mode`, and says whether `workers` can answer."""
     # FastAPI's own documentation pages would load scripts from outside.
-    app = FastAPI(title="morphscan", version=__version__, lifespan=workers.lifespan, docs_url=None, redoc_url=None)
+    app = FastAPI(title="morphscan", version=__version__, docs_url=None, redoc_url=None)
     html = (_PAGE / "index.html").read_text("utf-8").replace('<body class="uploading">', f'<body class="{mode}">')
     files = {path.name: path.read_bytes() for path in _PAGE.iterdir() if path.suffix in _MEDIA_TYPES}
 

@@ -2,16 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 
 from morphscan.photos.decode import MAX_BYTES
-from morphscan.screening.result import ResultDict
 from morphscan.service.capacity import Capacity
 from morphscan.service.pool import Workers
-from morphscan.service.review.cases import view_case
+from morphscan.service.review.cases import StoredCase, view_case
 from morphscan.service.review.verdicts import Entry, VerdictsFile
 from morphscan.service.site import create_site
 from morphscan.service.upload import admitted_form
@@ -22,11 +20,10 @@ _MOST_UPLOADS = 4
 
 @dataclass(frozen=True)
 class Review:
-    """One sitting: the results file's name, its cases by key, where their files may be, and who decides them."""
+    """One sitting: the results file's name, its cases by key, their verdicts, and who decides."""
 
     name: str
-    cases: dict[str, ResultDict]
-    folders: list[Path]
+    cases: dict[str, StoredCase]
     verdicts: VerdictsFile
     examiner: str
 
@@ -36,7 +33,7 @@ def create_review_app(review: Review, workers: Workers) -> FastAPI:
     app = create_site(workers, "reviewing")
     capacity = Capacity(_MOST_UPLOADS, 2 * MAX_BYTES)
 
-    def result_of(key: str) -> ResultDict:
+    def case_of(key: str) -> StoredCase:
         if key not in review.cases:
             raise HTTPException(404, "The results file has no such case now. Reload the page.")
         return review.cases[key]
@@ -44,24 +41,26 @@ def create_review_app(review: Review, workers: Workers) -> FastAPI:
     @app.get("/v1/page")
     def page_settings() -> Response:
         verdicts = {key: verdict.model_dump() for key, verdict in list(review.verdicts.latest.items())}
-        cases = [{"key": key, "result": result, "verdict": verdicts.get(key)} for key, result in review.cases.items()]
+        cases = [
+            {"key": key, "result": case.result, "verdict": verdicts.get(key)} for key, case in review.cases.items()
+        ]
         sitting = {"name": review.name, "examiner": review.examiner, "verdicts_file": review.verdicts.path.name}
         return _json({"can_compare": workers.model.matcher is not None, "review": sitting | {"cases": cases}})
 
     @app.get("/v1/review/{key}/view")
     async def view(key: str) -> Response:
-        return _json(await workers.run(view_case, result_of(key), review.folders, None))
+        return _json(await workers.run(view_case, case_of(key), None))
 
     @app.post("/v1/review/{key}/view")
     async def view_with_another_reference(key: str, request: Request) -> Response:
         async with admitted_form(request, capacity, ["reference"], []) as form:
-            return _json(await workers.run(view_case, result_of(key), review.folders, form["reference"].data))
+            return _json(await workers.run(view_case, case_of(key), form["reference"].data))
 
     @app.put("/v1/review/{key}/verdict")
     def record_verdict(key: str, entry: Entry) -> Response:
         entry.examiner = entry.examiner or review.examiner
         try:
-            return _json(review.verdicts.add(key, result_of(key), entry).model_dump())
+            return _json(review.verdicts.add(key, case_of(key).result, entry).model_dump())
         except OSError as error:
             raise HTTPException(507, f"Cannot write {review.verdicts.path.name}: {error.strerror}.") from None
 

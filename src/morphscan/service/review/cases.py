@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from morphscan.errors import NotAssessed
@@ -14,11 +16,27 @@ from morphscan.screening.results_rows import read_rows
 from morphscan.service.views import View, build_view
 
 
-def read_cases(results: Path) -> dict[str, ResultDict]:
-    """Return every row that is not `bona_fide`, by its key. Raises `MorphscanError` if this is no results file.
+@dataclass(frozen=True)
+class StoredCase:
+    """A row's result, and the folders that its relative paths may start from, in the order to try them."""
+
+    result: ResultDict
+    folders: tuple[str, ...]
+
+
+def read_cases(results: Path, photos: Path | None = None) -> dict[str, StoredCase]:
+    """Return every row of `results` that is not `bona_fide`, by its key.
 
     A key stays the same when the file is resumed or sorted. It changes with the bytes of either photo, so that a
     verdict never carries over to a photo that the examiner has not seen.
+
+    Args:
+        results: A results file of any format.
+        photos: Where relative paths start. By default, where each row says, and then the working folder: rows of
+            format 1 do not say.
+
+    Raises:
+        MorphscanError: This is not a results file.
     """
     cases = {}
     for row in read_rows(results):
@@ -26,24 +44,23 @@ def read_cases(results: Path) -> dict[str, ResultDict]:
             continue
         result = row.result()
         reference_hash = result["comparison"]["sha256"] if result["comparison"] else None
-        cases[content_key(json.dumps([row.file_id, result["sha256"], reference_hash]))] = result
+        key = content_key(json.dumps([row.file_id, result["sha256"], reference_hash]))
+        cases[key] = StoredCase(result, (os.path.abspath(photos),) if photos else (row.base, os.getcwd()))
     return cases
 
 
-def view_case(
-    model: ModelReference, result: ResultDict, folders: Sequence[Path], added_reference: bytes | None
-) -> View:
+def view_case(model: ModelReference, case: StoredCase, added_reference: bytes | None) -> View:
     """Return the pictures of a stored result. This runs in a worker.
 
     Args:
         model: Finds the faces. It gives the heat map only if it is the model that gave the result.
-        result: Names the only files that are read.
-        folders: Where a relative path may start from.
+        case: Names the only files that are read.
         added_reference: A file to show in place of the result's own reference.
 
     Returns:
         The view. A file that is missing, or is not the one that was screened, is left out, with a notice.
     """
+    result, folders = case.result, case.folders
     photo, notices = _read_screened("photo", result["path"], result["sha256"], folders)
     if photo is None:
         return View(notices=notices)
@@ -62,12 +79,12 @@ def view_case(
 
 
 def _read_screened(
-    role: str, name: str | None, sha256: str | None, folders: Sequence[Path]
+    role: str, name: str | None, sha256: str | None, folders: Sequence[str]
 ) -> tuple[bytes | None, list[str]]:
     """Return the bytes that were screened, if they can be had, and what the examiner must be told of them."""
     problem = None
     changed = False
-    for path in dict.fromkeys(folder / (name or "") for folder in folders):
+    for path in dict.fromkeys(Path(folder, name or "") for folder in folders):
         try:
             data = read_bytes(path)
         except NotAssessed as refusal:

@@ -1,0 +1,126 @@
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import httpx
+import pytest
+from conftest import COLLINS, HOPPER, MORPH, assert_one_line_error, json_lines, run
+from playwright.sync_api import expect
+from serving import chromium, reviewing, watched_page
+
+from morphscan.errors import MorphscanError
+from morphscan.screening.model_reference import open_model
+from morphscan.service.review.cases import StoredCase, read_cases, view_case
+from morphscan.service.review.verdicts import Entry, VerdictsFile
+
+FIXTURES = Path(__file__).parent / "fixtures"
+HTML_ID = "=<b>00417</b>"
+
+
+@pytest.fixture(scope="module")
+def screened(tmp_path_factory, matcher):
+    """A day's results: two different people, a photo that is too small, a broken file, and a genuine photo."""
+    day = tmp_path_factory.mktemp("day")
+    for photo in (HOPPER, COLLINS):
+        shutil.copy(photo, day)
+    (day / "broken.jpg").write_bytes(b"no")
+    rows = [f"hopper.jpg,{HTML_ID},collins.jpg", "collins.jpg,00002,", "broken.jpg,00003,", "hopper.jpg,00004,"]
+    (day / "list.csv").write_text("\n".join(["path,id,reference", *rows]))
+    done = run("check", "--list", "list.csv", "--matcher", matcher, "--output", "out/results.csv", cwd=day)
+    assert done.returncode == 1, done.stderr
+    return day
+
+
+@pytest.fixture
+def day(screened, tmp_path):
+    return Path(shutil.copytree(screened, tmp_path / "day"))
+
+
+def test_verdicts_survive_a_kill_and_the_results_are_not_changed(day):
+    results, verdicts = day / "out/results.csv", day / "out/results.verdicts.jsonl"
+    before = results.read_bytes()
+    with chromium() as browser, watched_page(browser) as page:
+        with reviewing(results, "--examiner", "Desk 4") as (process, address):
+            page.goto(address)
+            expect(page.locator("#rows .name")).to_have_text([HTML_ID, "00002", "00003"])
+            expect(page.locator("#reference-pane")).to_be_visible()
+            page.keyboard.type("rt<i>Another</i> person\n")
+            expect(page.locator("#report-facts")).to_contain_text("<i>Another</i> person")
+            expect(page.locator("#saved")).to_contain_text("Saved by Desk 4")
+            assert_one_line_error(run("review", results, "--port", 0), "Another review is writing")
+            assert httpx.get(f"{address}/v1/review/hopper.jpg/view").status_code == 404
+            assert httpx.put(f"{address}/v1/review/x/verdict", json={"verdict": "accept"}).status_code == 404
+            process.kill()
+            process.wait()
+
+        # A verdict that she gives meanwhile is not taken as saved, and is stored when the review is back.
+        page.keyboard.type("np")
+        expect(page.locator("#row-1 .mark")).to_have_text("Not saved")
+        expect(page.locator("#status")).to_contain_text("1 of 3 decided")
+        with reviewing(results, port=httpx.URL(address).port):
+            expect(page.locator("#status")).to_contain_text("2 of 3 decided")
+            page.reload()
+            expect(page.locator("#rows .mark")).to_have_text(["Rejected", "New photo asked for", ""])
+            expect(page.locator("#notices")).to_contain_text("cannot be shown")
+            page.keyboard.press("Home")
+            expect(page.locator("#note")).to_have_value("<i>Another</i> person")
+
+    *_, rejected, asked = json_lines(verdicts.read_text())
+    assert (rejected["id"], rejected["verdict"], rejected["examiner"]) == (HTML_ID, "reject", "Desk 4")
+    assert rejected["sha256"] == hashlib.sha256(HOPPER.read_bytes()).hexdigest()
+    assert (asked["id"], asked["verdict"], asked["decision"]) == ("00002", "new_photo", "not_assessed")
+    assert results.read_bytes() == before
+
+
+def test_a_file_that_changed_or_went_is_named_and_not_shown(day):
+    model = open_model()
+    pair, small, _ = read_cases(day / "out/results.csv").values()
+    assert view_case(model, small, None)["photo"]["eyes"]
+
+    shutil.copy(MORPH, day / "collins.jpg")
+    view = view_case(model, pair, None)
+    assert "photo" in view
+    assert "reference" not in view
+    assert "The reference has changed" in view["notices"][0]
+    view = view_case(model, small, None)
+    assert "photo" not in view
+    assert "no longer matches its sha256" in view["notices"][0]
+
+    (day / "collins.jpg").unlink()
+    assert "cannot be read from" in view_case(model, small, None)["notices"][0]
+
+
+def test_an_old_row_is_shown_with_no_other_models_heat_map(screener):
+    result = screener.check(MORPH).to_dict() | {"sha256": None, "model": {"name": "old", "hash": "0" * 64}}
+    view = view_case(open_model(), StoredCase(result, ("/",)), None)
+    assert [layer["kind"] for layer in view["photo"]["layers"]] == ["detail"]
+    assert "no sha256" in view["notices"][0]
+    assert "another model" in view["notices"][1]
+
+
+def test_a_verdict_does_not_carry_over_to_other_bytes(tmp_path, screener):
+    def key(sha256):
+        row = screener.check(b"").to_dict() | {"path": "a.jpg", "sha256": sha256, "file_id": "f1", "file_state": "1"}
+        (tmp_path / "results.jsonl").write_text(json.dumps(row) + "\n")
+        return list(read_cases(tmp_path / "results.jsonl"))
+
+    assert key("a" * 64) == key("a" * 64) != key("b" * 64)
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"", b'\n{"format": 1, "case": "c3", "verd'])
+def test_a_stored_verdicts_file_opens_and_grows(tmp_path, screener, ending):
+    path = tmp_path / "verdicts.jsonl"
+    path.write_bytes((FIXTURES / "verdicts-1/results.verdicts.jsonl").read_bytes().rstrip() + ending)
+    VerdictsFile(path).add("c3", screener.check(b"").to_dict(), Entry(verdict=None, note="Später\nagain"))
+    latest = {case: (verdict.verdict, verdict.note) for case, verdict in VerdictsFile(path).latest.items()}
+    assert latest == {"c1": ("reject", "=doubled iris"), "c2": ("new_photo", ""), "c3": (None, "Später\nagain")}
+
+
+@pytest.mark.parametrize("content", [b"path,decision", b'{"format": 2, "case": "c1"}\n', b'{"format": 1, "ca\nmore'])
+def test_another_file_is_refused_and_kept(tmp_path, content):
+    path = tmp_path / "verdicts.jsonl"
+    path.write_bytes(content)
+    with pytest.raises(MorphscanError, match="line 1"):
+        VerdictsFile(path)
+    assert path.read_bytes() == content
