@@ -1,66 +1,122 @@
-"""How time and memory grow: python benchmarks/scale.py [gallery] [service] [scores] [training]"""
+"""How time and memory grow with the size of a job."""
 
-import sys
-import time
+import argparse
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 
 import numpy as np
-from measuring import EXAMPLE, linked_folder, memory, run, service
+from measuring import (
+    EXAMPLE,
+    linked_folder,
+    listed,
+    memory,
+    passport_photo,
+    post_all,
+    print_table,
+    run,
+    serving,
+    zipped,
+)
+from PIL import Image
 
 from morphscan import Screener
 from morphscan.photos.decode import decode
-from morphscan.synthesis.degrade import passport_framed
+from morphscan.screening.results_rows import read_rows
+
+Rows = Iterator[list[object]]
+
+# One photo in this many is a passport photo. The others are blank and are refused at once, so that the time is mostly
+# that of listing, indexing and writing, which are the parts that could grow faster than the batch.
+ONE_FACE_IN = 200
 
 
-def passport(scratch: Path) -> Path:
-    passport_framed(Screener().locator(decode(EXAMPLE))).save(scratch / "passport.jpg", quality=92)
-    return scratch / "passport.jpg"
+def batch(delivery: str, scratch: Path, scale: float) -> Rows:
+    """`check --output` on a folder, a list or a ZIP archive; then the same command again, with nothing left to do."""
+    Image.new("RGB", (16, 16), "grey").save(scratch / "blank.jpg")
+    photos = [passport_photo(scratch)] + [scratch / "blank.jpg"] * (ONE_FACE_IN - 1)
+    for count in (round(2_000 * scale), round(20_000 * scale)):
+        place, output = scratch / str(count), scratch / f"{count}.csv"
+        if delivery == "list":
+            arguments = ["--list", listed(place, photos, count)]
+        elif delivery == "ZIP":
+            arguments = [zipped(place.with_suffix(".zip"), photos, count)]
+        else:
+            arguments = [linked_folder(place, photos, count)]
+        cost = run("check", *arguments, "--output", output)
+        resumed = run("check", *arguments, "--output", output)
+        if sum(1 for _ in read_rows(output)) != count:
+            raise SystemExit(f"{output} does not have {count} rows.")
+        yield [
+            f"A {delivery} of {count:,} photos",
+            f"{cost.seconds:.1f} s; {resumed.seconds:.1f} s to resume",
+            f"{cost.megabytes} MB, and {cost.worker_megabytes} MB a worker",
+        ]
 
 
-def gallery(scratch: Path) -> None:
-    """With the tests' small model, which leaves more of the time to the part that could grow."""
-    check = partial(run, "check", "--model", Path(__file__).parent.parent / "tests/fixtures/format-1/model")
-    for count in (2_000, 20_000):
-        folder, output = linked_folder(scratch / str(count), [passport(scratch)], count), scratch / f"{count}.csv"
-        print(f"{count} photos: {check(folder, '--output', output)}")
-        print(f"  {output.stat().st_size // count} bytes a row; resuming: {check(folder, '--output', output)}")
+def service(scratch: Path, scale: float) -> Rows:
+    """Thousands of requests to one service, and then more clients than its queue holds."""
+    form, count = {"photo": passport_photo(scratch).read_bytes()}, round(1_000 * scale)
+    with serving("serve") as (pid, client):
+        for round_number, clients in enumerate([4, 4, 4, 4, 64], 1):
+            start = perf_counter()
+            statuses = Counter(answer.status_code for answer in post_all(client, [form] * count, clients))
+            yield [
+                f"The service, up to request {round_number * count:,}, {clients} clients",
+                f"{1000 * (perf_counter() - start) / count:.0f} ms each; statuses {dict(statuses)}",
+                "{} MB, and {} MB a worker".format(*memory(pid)),
+            ]
 
 
-def serving(scratch: Path) -> None:
-    photo = passport(scratch)
-    with service() as (pid, post):
-        for done in range(1000, 5001, 1000):
-            start = time.perf_counter()
-            statuses = Counter(answer.status_code for answer in post([photo] * 1000, 4))
-            print(f"{done} requests: {statuses}, {time.perf_counter() - start:.1f} ms each, MB {memory(pid)}")
-        print("64 clients:", Counter((a.status_code, a.json().get("score")) for a in post([photo] * 640, 64)))
-
-
-def scores(scratch: Path) -> None:
-    values = np.random.default_rng(0).normal(size=1_000_000)
+def scores(scratch: Path, scale: float) -> Rows:
+    """`evaluate` on a score file."""
+    count = round(1_000_000 * scale)
     with (scratch / "scores.csv").open("w") as file:
         file.write("path,label,method,score\n")
-        for n, value in enumerate(values):
+        for n, value in enumerate(np.random.default_rng(0).normal(size=count)):
             file.write(f"{n}.jpg,morph,tool{n % 5},{value + 2}\n" if n % 2 else f"{n}.jpg,bona_fide,,{value}\n")
-    print("a million scores:", run("evaluate", scratch / "scores.csv", "--no-intervals", "--output", scratch / "out"))
+    cost = run("evaluate", scratch / "scores.csv", "--no-intervals", "--output", scratch / "report")
+    yield [f"`evaluate --no-intervals`, {count:,} scores", f"{cost.seconds:.1f} s", f"{cost.megabytes} MB"]
 
 
-def training(scratch: Path) -> None:
+def training(scratch: Path, scale: float) -> Rows:
     """Each photo differs by a few bytes after its end, so each is found, cached and read on its own."""
     Screener().locator(decode(EXAMPLE)).trimmed(4).scaled(64).image.save(scratch / "head.jpg")
-    for count in (1_000, 10_000):
-        (folder := scratch / f"photos{count}").mkdir()
+    for count in (round(1_000 * scale), round(10_000 * scale)):
+        folder = scratch / f"photos{count}"
+        folder.mkdir()
         for number in range(count):
             (folder / f"{number}.jpg").write_bytes((scratch / "head.jpg").read_bytes() + b"%d" % number)
         options = ["--preset", "pixel", "--examples", count, "--set", "max_calibration_photos=20"]
-        print(f"training on {count} photos:", run("train", folder, *options, "--output", scratch / f"model{count}"))
+        cost = run("train", folder, *options, "--output", scratch / f"model{count}")
+        yield [f"`train --preset pixel`, {count:,} photos", f"{cost.seconds:.0f} s", f"{cost.megabytes} MB"]
+
+
+PARTS = {
+    "list": partial(batch, "list"),
+    "zip": partial(batch, "ZIP"),
+    "folder": partial(batch, "folder"),
+    "service": service,
+    "scores": scores,
+    "training": training,
+}
+
+
+def measure(names: list[str], scale: float) -> Rows:
+    """Run the named parts, each in a folder of its own."""
+    for name in names:
+        with TemporaryDirectory() as scratch:
+            yield from PARTS[name](Path(scratch), scale)
 
 
 if __name__ == "__main__":
-    parts = {"gallery": gallery, "service": serving, "scores": scores, "training": training}
-    for name in sys.argv[1:] or parts:
-        with TemporaryDirectory() as temporary:
-            parts[name](Path(temporary))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["list", "zip"], help=f"of {', '.join(PARTS)} (default: list zip)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of every job")
+    chosen = parser.parse_args()
+    if not PARTS.keys() >= set(chosen.parts):
+        parser.error(f"the parts are {', '.join(PARTS)}")
+    print_table(["Job", "Time", "Peak memory"], measure(chosen.parts, chosen.scale))

@@ -1,112 +1,230 @@
-"""Time every interface beside the peers: python benchmarks/speed.py GENUINE LABELLED
+"""Time each kind of input through the command line, the library and the service, beside the peers."""
 
-GENUINE is a manifest's folder with a `calibration` split, and LABELLED is a set for `evaluate`.
-"""
-
-import sys
+import argparse
+import os
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import timm
-import torch
-from measuring import linked_folder, median_ms, run, service
+import httpx
+import pillow_heif
+from measuring import linked_folder, listed, median_ms, memory, post_all, print_table, run, seconds_of, serving, zipped
 from PIL import Image, ImageOps
 
 from morphscan import Screener
-from morphscan.datasets.layouts import read_genuine, read_photos
-from morphscan.models.torch_backend import Runner, build
+from morphscan.datasets.layouts import read_genuine
 from morphscan.photos.decode import decode
+from morphscan.screening.results_rows import read_rows, rows_for
 from morphscan.synthesis.degrade import passport_framed
-from morphscan.training.config import load_preset
+from morphscan.workers import usable_cores
 
-# Name, file type, size, and photos in a folder run.
-KINDS = [
-    ("413x531 JPEG", "jpg", None, 1000),
-    ("413x531 JPEG 2000", "jp2", None, 200),
-    ("1350x1350 JPEG", "jpg", (1350, 1350), 200),
-    ("12 MP JPEG", "jpg", (3000, 4000), 60),
-    ("12 MP HEIC", "heic", (3000, 4000), 24),
+PASSPORT = "413×531 JPEG"
+CLIENTS = 4
+SAVING = {
+    "jpg": {"quality": 92},
+    "jp2": {"quality_layers": [44], "irreversible": True},
+    "heic": {"quality": 50, "enc_params": {"preset": "ultrafast"}},
+    "pdf": {"quality": 92, "resolution": 300},
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    """One row of the table: `count` photos in a batch, made from `distinct` different ones.
+
+    `delivery` is `folder`, `list`, `pairs` (a list with references) or `zip`.
+    """
+
+    name: str
+    count: int
+    suffix: str = "jpg"
+    size: tuple[int, int] | None = None
+    distinct: int = 12
+    delivery: str = "folder"
+
+    @property
+    def in_release_0_2(self) -> bool:
+        """Whether release 0.2 reads such a batch."""
+        return self.delivery == "folder" and self.suffix != "pdf"
+
+
+INPUTS = [
+    Input(PASSPORT, 400),
+    Input("413×531 JPEG 2000", 48, "jp2"),
+    Input("1350×1350 JPEG", 48, size=(1350, 1350), distinct=3),
+    Input("12-megapixel JPEG", 24, size=(3000, 4000), distinct=3),
+    Input("12-megapixel HEIC", 24, "heic", (3000, 4000), distinct=1),
+    Input("413×531 JPEG, in a list", 120, delivery="list"),
+    Input("413×531 JPEG, with a reference", 120, delivery="pairs"),
+    Input("413×531 JPEG, in a ZIP", 120, delivery="zip"),
+    Input("413×531 JPEG, in a PDF", 48, "pdf"),
 ]
 
 
-def make_photos(genuine: Path, scratch: Path, screener: Screener) -> dict[str, list[Path]]:
-    large = (entry for entry in read_genuine(genuine, "calibration") if screener.check(entry.path).score is not None)
-    passports = [passport_framed(screener.locator(decode(entry.path))) for entry in islice(large, 12)]
-    photos = {}
-    for name, suffix, size, _ in KINDS:
-        photos[name] = [scratch / f"{name} {n}.{suffix}" for n in range(1 if suffix == "heic" else 3 if size else 12)]
-        for path, image in zip(photos[name], passports, strict=False):
-            options = {"jpg": {"quality": 92}, "jp2": {"quality_layers": [44], "irreversible": True}}
-            fast = {"quality": 50, "enc_params": {"preset": "ultrafast"}}
-            (ImageOps.pad(image, size, color="white") if size else image).save(path, **options.get(suffix, fast))
-    return photos
+class Benchmark:
+    """Holds the photos and the loaded model. Each `*_rows` method measures one table."""
 
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.screener = Screener(matcher=options.matcher)
+        paths = (entry.path for entry in read_genuine(options.genuine, "calibration"))
+        framed = (passport_framed(self.screener.locator(decode(path))) for path in paths if self._assessed(path))
+        *self.passports, reference = islice(filter(self._assessed, framed), 13)
+        self.reference = scratch / "reference.jpg"
+        reference.save(self.reference, **SAVING["jpg"])
+        self.batch_ms: dict[str, float] = {}
+        self.release_ms: dict[str, float] = {}
 
-@torch.no_grad()
-def peers() -> tuple[float, float]:
-    """Both with random weights, which cost the same time."""
-    hrnet, x = timm.create_model("hrnet_w18").eval(), torch.randn(1, 3, 384, 384)
-    hrnet_ms = median_ms(lambda: hrnet(x), 9)
-    branches = [Runner(build(part.spec, 224)) for part in load_preset("paper").detectors.values()]
-    start = time.perf_counter()
-    for branch in branches:
-        branch(np.zeros((1, 224, 224, 3), np.uint8))
-    return hrnet_ms, 1000 * (time.perf_counter() - start)
+    def input_rows(self) -> Iterator[list[object]]:
+        """Each input alone from a cold process, in a batch, through the library, and through the service."""
+        with serving("serve", "--matcher", self.options.matcher) as (_, client):
+            for number, kind in enumerate(INPUTS):
+                folder = self.scratch / str(number)
+                photos = self._save(kind, folder)
+                count = max(1, round(kind.count * self.options.scale))
+                one = self._arguments(kind, folder / "one", photos, 1)
+                cold = median(run("check", *one).seconds for _ in range(3 if kind.name == PASSPORT else 1))
+                batch = self._arguments(kind, folder / "batch", photos, count)
+                cost = run("check", *batch, "--output", folder / "results.csv")
+                _require_all_assessed(folder / "results.csv", count)
+                self.batch_ms[kind.name] = 1000 * cost.seconds / count
+                release = "–"
+                if self.options.release and kind.in_release_0_2:
+                    old = run("check", *batch, "--output", folder / "release.csv", checkout=self.options.release)
+                    _require_all_assessed(folder / "release.csv", count)
+                    self.release_ms[kind.name] = 1000 * old.seconds / count
+                    release = f"{self.release_ms[kind.name]:.0f}"
+                if kind.delivery == "zip":
+                    photos = [zipped(photo.with_suffix(".zip"), [photo], 1) for photo in photos]
+                library, service = self._library_ms(kind, photos), self._service_ms(kind, photos, count, client)
+                in_batch = f"{self.batch_ms[kind.name]:.0f} ({count})"
+                times = [f"{cold:.1f} s", in_batch, release, f"{library:.0f}", f"{service:.0f}"]
+                yield [kind.name, *times, cost.worker_megabytes]
 
+    def peer_rows(self) -> Iterator[list[object]]:
+        """What a batch of passport photos is compared with."""
+        peers = {"One forward pass of HRNet-W18 at 384 px (SelfMAD's network), in torch": _hrnet_ms()}
+        if self.options.release:
+            peers["Release 0.2, on the same folder"] = self.release_ms[PASSPORT]
+        for name, milliseconds in peers.items():
+            yield [name, f"{milliseconds:.0f} ms", f"{milliseconds / self.batch_ms[PASSPORT]:.1f} times"]
 
-def training_steps() -> None:
-    for name, part in load_preset("default").detectors.items():
-        module, side, views = build(part.spec, 224), *((224, 2) if name == "classifier" else (48, 4))
-        crops = torch.randint(255, (part.schedule.batch, views, side, side, 3), dtype=torch.uint8)
-        batch = {"crops": crops, "traces": torch.rand(part.schedule.batch, 3, 32, 32)}
-        milliseconds = median_ms(lambda module=module, batch=batch: module.loss(batch).backward(), 3)
-        print(f"training step, {name}, forward and backward: {milliseconds:.0f} ms")
+    def other_rows(self) -> Iterator[list[object]]:
+        """Start-up, and the library's own workers."""
+        yield ["`--help`", f"{median_ms(partial(run, '--help'), 3) / 1000:.1f} s"]
+        count = max(1, round(120 * self.options.scale))
+        photos = list(islice(sorted((self.scratch / "0/batch").rglob("*.jpg")), count))
+        seconds = seconds_of(lambda: list(self.screener.check_many(photos, workers=usable_cores())))
+        yield [f"`check_many`, {count} passport photos, one worker a core", f"{1000 * seconds / count:.0f} ms a photo"]
 
-
-def screening(photos: dict[str, list[Path]], scratch: Path, screener: Screener, hrnet: float, paper: float) -> None:
-    print("ms a photo: decoding, library, folder (start-up included), service; MB a worker; folder against the peers")
-    for name, _, _, count in KINDS:
-        paths = photos[name]
-        decoding = np.mean([median_ms(lambda path=path: Image.open(path).load(), 2) for path in paths])
-        library = np.mean([median_ms(partial(screener.check, path), 3) for path in paths])
-        cost = run("check", linked_folder(scratch / name, paths, count), "--output", scratch / f"{name}.csv")
-        folder = 1000 * cost.seconds / count
-        with service() as (_, post):
+    def review_rows(self) -> Iterator[list[object]]:
+        """`review` on a small and a large results file, one row in twenty of which is flagged."""
+        photo = self._save(INPUTS[0], self.scratch / "review")[0]
+        result = self.screener.check(photo).to_dict()
+        for count in (1_000, max(1_000, round(100_000 * self.options.scale))):
+            path = self.scratch / "review/results.csv"
+            rows = rows_for(path)
+            with path.open("wb") as file:
+                file.write(rows.header)
+                for number in range(count):
+                    row = result | {"id": f"A-{number}", "decision": "bona_fide" if number % 20 else "morph"}
+                    file.write(rows.line(rows.values(row, f"f{number}", "unchanged", "."), {}))
             start = time.perf_counter()
-            answers = post((paths * count)[: count // 2], 4)
-            served = 1000 * (time.perf_counter() - start) / len(answers)
-        assert all(answer.json()["score"] for answer in answers)
-        print(
-            f"{name:18} {decoding:6.1f} {library:6.1f} {folder:6.1f} {served:6.1f} {cost.worker_megabytes:5} MB"
-            f"  {hrnet / folder:.1f}x HRNet, {paper / folder:.0f}x paper"
-        )
+            with serving("review", path) as (pid, client):
+                cases = client.get("/v1/page").json()["review"]["cases"]
+                opened = time.perf_counter() - start
+                view = partial(client.get, f"/v1/review/{cases[0]['key']}/view")
+                view().raise_for_status()
+                yield [
+                    f"{count:,}",
+                    f"{len(cases):,}",
+                    f"{opened:.1f} s",
+                    f"{median_ms(view, 3):.0f} ms",
+                    memory(pid)[0],
+                ]
+
+    def _assessed(self, photo: str | Image.Image) -> bool:
+        return self.screener.check(photo).score is not None
+
+    def _save(self, kind: Input, folder: Path) -> list[Path]:
+        folder.mkdir()
+        paths = [folder / f"{number}.{kind.suffix}" for number in range(kind.distinct)]
+        for path, image in zip(paths, self.passports, strict=False):
+            sized = ImageOps.pad(image, kind.size, color="white") if kind.size else image
+            sized.save(path, **SAVING[kind.suffix])
+        return paths
+
+    def _arguments(self, kind: Input, place: Path, photos: list[Path], count: int) -> list[object]:
+        if kind.delivery == "list":
+            return ["--list", listed(place, photos, count)]
+        if kind.delivery == "pairs":
+            return ["--list", listed(place, photos, count, self.reference), "--matcher", self.options.matcher]
+        if kind.delivery == "zip":
+            return [zipped(place.with_suffix(".zip"), photos, count)]
+        return [linked_folder(place, photos, count)]
+
+    def _library_ms(self, kind: Input, photos: list[Path]) -> float:
+        reference = self.reference if kind.delivery == "pairs" else None
+        return median(median_ms(partial(self.screener.check, photo, reference), 2) for photo in photos[:3])
+
+    def _service_ms(self, kind: Input, photos: list[Path], count: int, client: httpx.Client) -> float:
+        fields: dict[str, object] = {}
+        if kind.delivery == "list":
+            fields["id"] = (None, "A-17")
+        if kind.delivery == "pairs":
+            fields["reference"] = self.reference.read_bytes()
+        requests = max(CLIENTS, min(count // 2, 48))
+        forms = [{"photo": photos[number % len(photos)].read_bytes()} | fields for number in range(requests)]
+        start = time.perf_counter()
+        answers = post_all(client, forms, CLIENTS)
+        milliseconds = 1000 * (time.perf_counter() - start) / requests
+        if not all(answer.json().get("score") for answer in answers):
+            raise SystemExit(f"The service did not assess every photo of '{kind.name}'.")
+        return milliseconds
 
 
-def main(genuine: Path, labelled: Path, scratch: Path) -> None:
-    screener = Screener()
-    photos = make_photos(genuine, scratch, screener)
-    passports = photos["413x531 JPEG"]
-    hrnet, paper = peers()
-    print(f"HRNet-W18 at 384 px: {hrnet:.0f} ms. The paper preset at 20 steps: {paper / 1000:.1f} s")
-    print(f"--help: {median_ms(lambda: run('--help'), 3):.0f} ms")
-    print(f"cold check: {median_ms(lambda: run('check', passports[0]), 3):.0f} ms")
-    screening(photos, scratch, screener, hrnet, paper)
-    two_branches, turns = Screener("mad-ddpm"), iter(passports)
-    print(f"mad-ddpm: {median_ms(lambda: two_branches.check(next(turns)), 5):.0f} ms a photo")
-    cost = run("evaluate", labelled, "--output", scratch / "report")
-    print(f"evaluate, {len(read_photos(labelled))} photos: {cost.seconds:.1f} s")
-    cost = run("calibrate", genuine, "--split", "calibration", "--output", scratch / "model")
-    print(f"calibrate, {len(read_genuine(genuine, 'calibration'))} photos: {cost.seconds:.1f} s")
-    print(f"morph, a pair: {run('morph', *passports[:2], '--output', scratch / 'm.png').seconds:.1f} s")
-    cost = run("morph", linked_folder(scratch / "parents", passports, 100), "--output", scratch / "morphs")
-    print(f"morph, 100 from a folder: {cost.seconds:.1f} s")
-    training_steps()
+def _require_all_assessed(results: Path, count: int) -> None:
+    """A refusal is quicker than a score, and would flatter the time."""
+    assessed = sum(row.decision != "not_assessed" for row in read_rows(results))
+    if assessed != count:
+        raise SystemExit(f"Only {assessed} of {count} photos were assessed in {results}.")
+
+
+def _hrnet_ms() -> float:
+    """With random weights, which cost the same time, and on every core."""
+    import timm
+    import torch
+
+    torch.set_num_threads(usable_cores())
+    network, photo = timm.create_model("hrnet_w18").eval(), torch.randn(1, 3, 384, 384)
+    with torch.no_grad():
+        return median_ms(lambda: network(photo), 9)
+
+
+def main() -> None:
+    """Print the tables of docs/performance.md."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("genuine", type=Path, help="a manifest's folder with a calibration split")
+    matcher = os.environ.get("MORPHSCAN_MATCHER")
+    parser.add_argument("--matcher", default=matcher, required=not matcher, help="dlib's descriptor")
+    parser.add_argument("--release", type=Path, help="a checkout of release 0.2, to time in the same run")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of every batch")
+    pillow_heif.register_heif_opener()
+    with TemporaryDirectory() as scratch:
+        benchmark = Benchmark(parser.parse_args(), Path(scratch))
+        columns = ["Input", "One, from a cold start", "Batch (photos)", "Release 0.2's batch", "Library, one at a time"]
+        print_table([*columns, f"Service, {CLIENTS} clients", "MB a worker"], benchmark.input_rows())
+        print_table(["Peer", "Its time", "A batch of passport photos is faster by"], benchmark.peer_rows())
+        print_table(["Job", "Time"], benchmark.other_rows())
+        columns = ["`review`: rows", "Flagged", "From the command to the list", "A case's pictures", "MB"]
+        print_table(columns, benchmark.review_rows())
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]), Path(sys.argv[2]), Path(folder))
+    main()

@@ -1,6 +1,5 @@
-"""Showing things to people: progress, and users' text kept as text."""
+"""Messages and progress, on standard error."""
 
-import re
 from datetime import timedelta
 
 from rich.console import Console
@@ -14,9 +13,10 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from morphscan.text import printable
+
 # Seconds between lines of progress in a log.
 _LOG_SECONDS = 30
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -59,8 +59,3 @@ def progress_bar(shown: bool = True) -> Progress:
     )
     bar.logged = shown and not messages.is_terminal
     return bar
-
-
-def printable(text: str) -> str:
-    """Spell out control characters and undecodable bytes, which a terminal would obey or refuse."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

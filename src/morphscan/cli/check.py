@@ -1,7 +1,7 @@
 """The `check` command. Heavy imports wait until a worker has been started, so that the two load side by side."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -53,7 +53,7 @@ def check(
     if ray:
         require_extra("ray")
     cases = CaseList(case_list) if case_list else NamedPhotos(paths or [], reference, leave_out=heatmaps)
-    load = partial(_load, model, device.value, matcher, cases.has_references)
+    load = _loader(model, device.value, matcher, cases.has_references)
     with _pool_for(cases, workers or usable_cores(), load, time_limit) as pool:
         if not ray:
             pool.submit(int)  # The first worker loads the model while this process imports the rest.
@@ -93,7 +93,7 @@ def _require_options_that_agree(
 
 
 @contextmanager
-def _pool_for(cases: Iterable["FileCase"], workers: int, load: partial[None], time_limit: float) -> Iterator[Pool]:
+def _pool_for(cases: Iterable["FileCase"], workers: int, load: Callable[[], None], time_limit: float) -> Iterator[Pool]:
     count = sum(1 for _ in islice(cases, WORTH_A_WORKER * workers))
     pool = Pool(workers_worth_starting(count), load, time_limit)
     try:
@@ -102,8 +102,13 @@ def _pool_for(cases: Iterable["FileCase"], workers: int, load: partial[None], ti
         pool.close(exiting=True)
 
 
-def _load(model: str, device: str, matcher: Path | None, compares: bool) -> None:
-    from morphscan.screening.job import CheckJob
-    from morphscan.screening.model_reference import open_model
+def _loader(model: str, device: str, matcher: Path | None, compares: bool) -> Callable[[], None]:
+    """An inner function travels to a worker by value, so the worker need not import the command line."""
 
-    CheckJob(open_model(model, device, matcher if compares else None), compares).load()
+    def load() -> None:
+        from morphscan.screening.job import CheckJob
+        from morphscan.screening.model_reference import open_model
+
+        CheckJob(open_model(model, device, matcher), compares).load()
+
+    return load

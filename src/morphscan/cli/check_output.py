@@ -9,11 +9,12 @@ from contextlib import redirect_stdout
 from rich.console import Console
 from rich.text import Text
 
-from morphscan.display import printable, say
+from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.screening.batch import Tally
 from morphscan.screening.case_list import CaseList, NamedPhotos
 from morphscan.screening.result import ResultDict
+from morphscan.text import printable
 
 _STYLES = {"bona_fide": "green", "review": "yellow", "morph": "bold red", "not_assessed": "magenta"}
 

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from morphscan.display import printable
 from morphscan.errors import MorphscanError
+from morphscan.text import printable
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 # The header is looked for in this many lines, since an export may begin with a title.
 _TITLE_ROWS = 20
+# The last line of a table that was pasted from a Markdown page.
+_CODE_FENCE = "```"
 
 
 def as_text(cell: str) -> str:
@@ -87,7 +89,7 @@ class Table:
                     raise self.error(first, "a quote is not closed, so the next rows became part of one cell")
                 if any(cells[width:]):
                     raise self.error(line, f"it has {len(cells)} cells, but the header has {width}")
-                if any(cells):
+                if any(cells) and cells != [_CODE_FENCE]:
                     row = dict(zip(self.columns, cells + [""] * (width - len(cells)), strict=False))
                     row.pop("", None)
                     yield line, row

@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from morphscan.display import printable
 from morphscan.errors import MorphscanError
 from morphscan.screening.case_list import FileCase
 from morphscan.screening.results_rows import StoredRow
 from morphscan.screening.row_keys import RowKeys, photo_key_in, split_state
+from morphscan.text import printable
 
 # These can come from the moment and not the photo: a permission, a share that was away, a busy or full machine.
 _PASSING_REASONS = ("unreadable", "too_large", "too_slow")

@@ -96,7 +96,8 @@ class CaseList:
     def _located(self, cell: str) -> str:
         if "://" in cell:  # A URL stays whole, so that its result can say what to do instead.
             return cell
-        return os.path.join(self._folder, listed_path(cell))
+        # Through bytes, so that a name with accents also opens under an ASCII locale, as in some scheduled jobs.
+        return os.path.join(self._folder, os.fsdecode(listed_path(cell).encode()))
 
     def _refuse_a_misnamed_reference(self) -> None:
         for name in self.unread_columns:

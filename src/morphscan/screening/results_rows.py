@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast, get_args
 
 from morphscan.datasets.tables import csv_line, from_text, quoted, safe_cell
-from morphscan.display import printable
 from morphscan.errors import MorphscanError
 from morphscan.screening.result import Decision, ResultDict
 from morphscan.screening.result_columns import COLUMNS, from_cells, to_cells
+from morphscan.text import printable
 
 _FILE_KEYS = ("file_id", "file_state", "file_base")
 _HEADER = [*COLUMNS, *_FILE_KEYS]

@@ -63,7 +63,8 @@ class RowKeys:
         if case.id is None and case.reference is None and not repeat:
             return photo_key
         reference_key = "" if case.reference is None else self.photo_keys(case.reference)[0]
-        return photo_key + _CASE_MARK + content_key(case.id or "", reference_key, str(repeat))[:_SHORT_KEY]
+        case_key = content_key((case.id or "").encode(), reference_key, str(repeat))
+        return photo_key + _CASE_MARK + case_key[:_SHORT_KEY]
 
     def file_state(self, case: FileCase) -> str:
         """Return the `file_state` of a case, as its files are now."""
