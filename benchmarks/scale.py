@@ -29,14 +29,14 @@ from morphscan.screening.results_rows import read_rows
 
 Rows = Iterator[list[object]]
 
-# One photo in this many is a passport photo. The others are blank and are refused at once, so that the time is mostly
-# that of listing, indexing and writing, which are the parts that could grow faster than the batch.
+# One photo in this many is a passport photo. The others are blank strips, which are quickly refused, so that growth
+# in the time for listing, indexing and writing is not hidden by the time for screening.
 ONE_FACE_IN = 200
 
 
 def batch(delivery: str, scratch: Path, scale: float) -> Rows:
     """`check --output` on a folder, a list or a ZIP archive; then the same command again, with nothing left to do."""
-    Image.new("RGB", (16, 16), "grey").save(scratch / "blank.jpg")
+    Image.new("RGB", (200, 4), "grey").save(scratch / "blank.jpg")
     photos = [passport_photo(scratch)] + [scratch / "blank.jpg"] * (ONE_FACE_IN - 1)
     for count in (round(2_000 * scale), round(20_000 * scale)):
         place, output = scratch / str(count), scratch / f"{count}.csv"
