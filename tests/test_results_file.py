@@ -199,6 +199,15 @@ def test_a_corrected_list_replaces_its_own_row_only(screen, corrected, row):
     assert screen.summary() == [("a", "9", "r", "bona_fide"), ("s", "2", None, "bona_fide"), row]
 
 
+def test_a_listed_file_that_has_gone_keeps_its_row_and_one_that_arrives_is_checked(screen):
+    text = "a,1,r\nb,2,s\nlate,3,\n"
+    screen.listed(text)
+    os.remove("a")
+    os.rename("s", "late")
+    assert (screen.listed(text).resumed, screen.checked) == (2, ["late"])
+    assert [row[3] for row in screen.summary()] == ["bona_fide", "morph", "bona_fide"]
+
+
 def test_a_reference_added_on_the_command_line_does_not_resume(screen):
     screen(["a"])
     screen([FileCase("a", "r")])

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from morphscan.errors import MorphscanError
 from morphscan.screening.case_list import FileCase
 from morphscan.screening.results_rows import StoredRow
-from morphscan.screening.row_keys import RowKeys, photo_key_in, split_state
+from morphscan.screening.row_keys import RowKeys, has_changed, photo_key_in, split_state
 from morphscan.text import printable
 
 # These can come from the moment and not the photo: a permission, a share that was away, a busy or full machine.
@@ -22,7 +22,7 @@ _PASSING_REASONS = ("unreadable", "too_large", "too_slow")
 
 _TABLES = """
 CREATE TABLE stored (
-    file_id TEXT PRIMARY KEY, photo_key TEXT, list_key TEXT, files TEXT, id TEXT, decision TEXT, refusal TEXT,
+    file_id TEXT PRIMARY KEY, photo_key TEXT, list_key TEXT, state TEXT, id TEXT, decision TEXT, refusal TEXT,
     has_notes INTEGER, dropped INTEGER DEFAULT 0, replacement TEXT
 );
 CREATE INDEX stored_photos ON stored (photo_key);
@@ -39,7 +39,7 @@ class Step(StrEnum):
 
     keep = "keep"  # Nothing: its row stands.
     add = "add"  # Check it, and append its row. An outdated row is dropped first.
-    replace = "replace"  # Check it, and put the result in its outdated row, which holds the user's notes.
+    update = "update"  # Check it, and put the result in its outdated row, which holds the user's notes.
     retry = "retry"  # Check it, and replace its row unless it is refused as before.
     draw = "draw"  # Check it only to save its picture. Its row stands.
 
@@ -75,12 +75,11 @@ class Plan:
     def add_rows(self, rows: Iterable[StoredRow]) -> None:
         """Take in the results file's rows. Raises `MorphscanError` if two are about one case."""
         for row in rows:
-            files, list_key = split_state(row.file_state)
             values = {
                 "file_id": row.file_id,
                 "photo_key": photo_key_in(row.file_id),
-                "list_key": list_key,
-                "files": files if row.ended else None,
+                "list_key": split_state(row.file_state)[1],
+                "state": row.file_state if row.ended else None,
                 "id": row.text("id"),
                 "decision": row.decision,
                 "refusal": refusal_text(row.text("reason"), row.text("message")),
@@ -182,13 +181,15 @@ class Plan:
         self._database.execute("DELETE FROM stored WHERE dropped OR replacement IS NOT NULL")
 
     def _step(self, case: FileCase, file_id: str, state: str, lacks_picture: Callable[[FileCase], bool]) -> Step:
-        stored = self._one("SELECT files, id, decision, refusal, has_notes FROM stored WHERE file_id = ?", file_id)
+        stored = self._one("SELECT state, id, decision, refusal, has_notes FROM stored WHERE file_id = ?", file_id)
         if stored is None:
             return Step.add
-        files, stored_id, decision, refusal, has_notes = stored
-        # The id differs if a spreadsheet has saved the file and taken `00417` for a number.
-        if files != split_state(state)[0] or (case.id is not None and stored_id != printable(case.id)):
-            return Step.replace if has_notes else Step.add
+        stored_state, stored_id, decision, refusal, has_notes = stored
+        may_be_cut_short = stored_state is None
+        # A spreadsheet that saves the file may take `00417` for a number.
+        id_was_altered = case.id is not None and stored_id != printable(case.id)
+        if may_be_cut_short or id_was_altered or has_changed(stored_state, state):
+            return Step.update if has_notes else Step.add
         if refusal is not None:
             return Step.retry
         if decision != "not_assessed" and lacks_picture(case):

@@ -13,7 +13,9 @@ from morphscan.photos.sources import file_on_disk
 from morphscan.screening.case_list import FileCase
 
 _CASE_MARK = "-"
+_REFERENCE_MARK = "+"
 _LIST_MARK = " list="
+_MISSING = "missing"
 # Hex digits that tell apart one photo's cases, or one results file's lists.
 _SHORT_KEY = 16
 # Folders whose real paths are remembered. A batch goes through its folders one at a time.
@@ -68,7 +70,7 @@ class RowKeys:
 
     def file_state(self, case: FileCase) -> str:
         """Return the `file_state` of a case, as its files are now."""
-        state = "+".join(_state_of(path) for path in (case.path, case.reference) if path is not None)
+        state = _REFERENCE_MARK.join(_state_of(path) for path in (case.path, case.reference) if path is not None)
         return state + _LIST_MARK + self.list_key if self.list_key else state
 
 
@@ -83,6 +85,16 @@ def split_state(file_state: str) -> tuple[str, str]:
     return files, list_key
 
 
+def has_changed(stored_state: str, state: str) -> bool:
+    """Return whether a case's files differ from those that its row is about.
+
+    A file that has gone has not changed: a share that is away for a moment must not cost a finished row.
+    """
+    before = split_state(stored_state)[0].split(_REFERENCE_MARK)
+    now = split_state(state)[0].split(_REFERENCE_MARK)
+    return len(before) != len(now) or any(new not in (old, _MISSING) for old, new in zip(before, now, strict=True))
+
+
 def _relative(path: str, folder: str) -> str:
     try:
         return os.path.relpath(path, folder)
@@ -95,5 +107,5 @@ def _state_of(path: str) -> str:
     try:
         status = os.stat(file_on_disk(path))
     except (OSError, ValueError):
-        return "missing"
+        return _MISSING
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
