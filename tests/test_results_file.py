@@ -123,6 +123,11 @@ def test_results_are_read_back_as_they_were_written_from_any_folder(screen, monk
         assert ',"00417",' in text and ',"\'=1+1",' in text and "\n'-gone," in text
 
 
+def test_rows_are_left_out_by_their_decision_and_not_by_their_text(screen):
+    screen(["a", FileCase("b", id='"decision": "bona_fide"'), FileCase("gone", id="bona_fide")])
+    assert [row.decision for row in read_rows(screen.output, leave_out="bona_fide")] == ["morph", "not_assessed"]
+
+
 def test_a_file_cut_anywhere_resumes_to_the_same_bytes(screen):
     screen(["a", "gone"])
     whole = screen.output.read_bytes()

@@ -225,11 +225,3 @@ def require_positive(workers: int, time_limit: float | None) -> None:
         raise MorphscanError(f"The number of workers must be 1 or more, not {workers}.")
     if time_limit is not None and (math.isnan(time_limit) or time_limit <= 0):
         raise MorphscanError(f"The time limit must be more than 0 seconds, not {time_limit:g}.")
-
-
-def start_pool(workers: int) -> Any:
-    """The service's earlier pool, until it has moved to `Pool`."""
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    return ProcessPoolExecutor(workers, get_context("spawn"), keep_to_threads, (1,))

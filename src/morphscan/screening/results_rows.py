@@ -33,6 +33,7 @@ _NEEDED = ("path", "decision", "model_hash", "file_id", "file_state")
 _DECISIONS = get_args(Decision)
 _JSON_KEYS = (*ResultDict.__annotations__, *_FILE_KEYS)
 _JSON_START = b'{"file_id": "'
+_JSON_DECISION = b'"decision":'
 # Put before the name of a column that the user added to a format 1 file, if format 2 needs that name.
 _YOURS = "your_"
 
@@ -73,8 +74,7 @@ class StoredRow:
     @property
     def base(self) -> str:
         """The folder where the row's relative paths start. For format 1, which does not say, the results file's."""
-        folder = os.path.dirname(os.path.realpath(self.rows.path))
-        return os.path.normpath(os.path.join(folder, self.rows.base(self.values)))
+        return os.path.normpath(os.path.join(self.rows.folder, self.rows.base(self.values)))
 
     def text(self, column: str) -> str:
         """Return a text column's value with its control characters spelt out, or an empty text if it is null."""
@@ -93,6 +93,7 @@ class CsvRows:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.folder = os.path.dirname(os.path.realpath(path))
         self.needs_rewriting = False
         self._names = _HEADER
         self._mark = b""
@@ -102,8 +103,10 @@ class CsvRows:
         """The first line of the file, as it is to be written."""
         return self._mark + csv_line([quoted(name) for name in self._names])
 
-    def read(self, file: BinaryIO) -> Iterator[StoredRow]:
+    def read(self, file: BinaryIO, leave_out: Decision | None = None) -> Iterator[StoredRow]:
         """Yield every row but a half-written last one. Afterwards, `needs_rewriting` says if rows can be appended.
+
+        Rows with the decision `leave_out` are passed over, which is quicker than to read them.
 
         Raises:
             MorphscanError: The file, or one of its rows, is not ours.
@@ -115,10 +118,11 @@ class CsvRows:
         names = self._read_header(first)
         ours = [(place, name) for place, name in enumerate(names) if name in _HEADER]
         theirs = [place for place, name in enumerate(names) if name not in _HEADER]
+        decision_place = names.index("decision")
         tidy = first.endswith(b"\n") and names == self._names
         for line, cells, ended in self._records(file):
             tidy = tidy and ended
-            if not any(cells):
+            if not any(cells) or (len(cells) > decision_place and cells[decision_place] == leave_out):
                 continue
             if any(cells[len(names) :]):
                 raise MorphscanError(f"{self.path}, line {line}: it has more cells than the header. Name every column.")
@@ -209,18 +213,22 @@ class JsonRows:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.folder = os.path.dirname(os.path.realpath(path))
         self.needs_rewriting = False
 
-    def read(self, file: BinaryIO) -> Iterator[StoredRow]:
+    def read(self, file: BinaryIO, leave_out: Decision | None = None) -> Iterator[StoredRow]:
         """See `CsvRows.read`."""
         self.needs_rewriting = False
+        left_out = _JSON_DECISION + b" " + json.dumps(leave_out).encode()
         for number, line in enumerate(file, 1):
             ended = line.endswith(b"\n")
             self.needs_rewriting = not ended
-            if line.isspace():
+            # Quotes within a JSON text are escaped, so no path or id can look like this key.
+            if line.isspace() or (leave_out and left_out in line and line.count(_JSON_DECISION) == 1):
                 continue
             if row := self._parse(line, number, ended):
-                yield row
+                if row.decision != leave_out:
+                    yield row
             elif ended or not _JSON_START.startswith(line[: len(_JSON_START)]):
                 raise _foreign_file(self.path) if number == 1 else _foreign_row(self.path, number)
 
@@ -273,8 +281,12 @@ def rows_for(path: Path) -> Rows:
     raise MorphscanError(f"{path}: a results file's name ends in .csv or .jsonl.")
 
 
-def read_rows(path: Path) -> Iterator[StoredRow]:
+def read_rows(path: Path, leave_out: Decision | None = None) -> Iterator[StoredRow]:
     """Yield the rows of a results file of any format, even while a run is adding to it.
+
+    Args:
+        path: The file.
+        leave_out: A decision whose rows are not wanted.
 
     Raises:
         MorphscanError: The file, or one of its rows, is not ours.
@@ -282,7 +294,7 @@ def read_rows(path: Path) -> Iterator[StoredRow]:
     """
     rows = rows_for(path)
     with path.open("rb") as file:
-        yield from rows.read(file)
+        yield from rows.read(file, leave_out)
 
 
 def _foreign_file(path: Path) -> MorphscanError:
