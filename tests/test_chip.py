@@ -5,9 +5,11 @@ import pytest
 from conftest import HOPPER
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from photo_files import JPEG, PHOTO, SMALL, distance, only_page
 
 from morphscan.errors import NotAssessed
 from morphscan.photos.chip import chip_images
+from morphscan.photos.encode import encode
 
 
 def element(tag, contents):
@@ -25,10 +27,16 @@ def data_group(*blocks):
     return nested("75 7f61", bytes([2, 1, len(blocks)]) + templates)
 
 
-def old_block(image, feature_points=2):
-    face = bytes(14 + 8 * feature_points + 12) + image
-    face = struct.pack(">IH", 6 + len(face), feature_points) + face
-    return element("5f2e", b"FAC\x00010\x00" + struct.pack(">IH", 14 + len(face), 1) + face)
+def old_record(*images, feature_points=2, short=0):
+    faces = b""
+    for image in images:
+        face = bytes(14 + 8 * feature_points + 12) + image
+        faces += struct.pack(">IH", 6 + len(face) - short, feature_points) + face
+    return b"FAC\x00010\x00" + struct.pack(">IH", 14 + len(faces), len(images)) + faces
+
+
+def old_block(image):
+    return element("5f2e", old_record(image))
 
 
 def new_block(image):
@@ -38,6 +46,23 @@ def new_block(image):
 @pytest.mark.parametrize("block", [old_block, new_block])
 def test_a_chip_file_scores_as_the_photo_inside(block, screener):
     assert screener.check(data_group(block(HOPPER.read_bytes())) + bytes(7)).score == screener.check(HOPPER).score
+
+
+@pytest.mark.parametrize("short", [0, 1, 8])
+@pytest.mark.parametrize("format", ["JPEG", "JPEG2000"])
+def test_a_face_block_that_is_stated_short_is_read_whole(short, format):
+    images = [encode(SMALL, format), encode(SMALL.rotate(180), format)]
+    record = old_record(*images, short=short)
+    assert chip_images(data_group(element("5f2e", record))) == chip_images(record) == images
+
+
+def test_bare_records_and_blocks_give_the_photo_inside():
+    face_2011 = struct.pack(">I", 55 + len(JPEG)) + bytes(47) + struct.pack(">I", len(JPEG)) + JPEG
+    record_2011 = b"FAC\x00030\x00" + struct.pack(">IH", 17 + len(face_2011), 1) + bytes(3) + face_2011
+    version = element("a0", b"\x80\x01\x03")
+    new_record = element("65", version + nested("a1 30 a1 a0 a0 80", JPEG))
+    for data in (old_record(JPEG), old_record(JPEG[:-2]), record_2011, new_record, old_block(JPEG), new_block(JPEG)):
+        assert distance(only_page(data), PHOTO) == 0
 
 
 def test_two_portraits_on_a_chip_are_not_passed(screener):

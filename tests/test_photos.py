@@ -7,6 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 from conftest import HOPPER
+from photo_files import distance, refusal
 from PIL import Image, ImageCms
 
 from morphscan.errors import NotAssessed
@@ -18,19 +19,9 @@ from morphscan.photos.find import PhotoWalk
 pillow_heif.register_heif_opener()
 
 
-def refusal(source):
-    with pytest.raises(NotAssessed) as caught:
-        decode(source)
-    return caught.value
-
-
 @pytest.fixture(scope="module")
 def small(hopper):
     return hopper.resize((96, 112))
-
-
-def distance(one, other):
-    return np.abs(np.asarray(one, float) - np.asarray(other, float)).mean()
 
 
 @pytest.mark.parametrize(
