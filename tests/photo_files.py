@@ -49,11 +49,12 @@ def with_chunks(png, *chunks):
     return png[:33] + b"".join(framed) + png[33:]
 
 
-def grey_tiff(size, samples, tags):
-    """One uncompressed little-endian strip. Every tag is one 16-bit value."""
+def grey_tiff(size, samples, tags, order="<"):
+    """One uncompressed strip. Every tag is one 16-bit value."""
     entries = {256: size[0], 257: size[1], 259: 1, 273: 8, 277: 1, 278: size[1], 279: len(samples)} | tags
-    directory = b"".join(struct.pack("<HHIHH", tag, 3, 1, value, 0) for tag, value in sorted(entries.items()))
-    return b"II*\0" + struct.pack("<I", 8 + len(samples)) + samples + struct.pack("<H", len(entries)) + directory + bytes(4)
+    directory = b"".join(struct.pack(order + "HHIHH", tag, 3, 1, value, 0) for tag, value in sorted(entries.items()))
+    header = (b"II" if order == "<" else b"MM") + struct.pack(order + "HI", 42, 8 + len(samples))
+    return header + samples + struct.pack(order + "H", len(entries)) + directory + bytes(4)
 
 
 class Pdf:
@@ -115,7 +116,9 @@ class Pdf:
             table += f"{len(data):010} 00000 n \n"
             data += b"%d 0 obj\n%b\nendobj\n" % (number, body)
         count = len(self.objects) + 1
-        end = f"xref\n0 {count}\n{table}trailer\n<</Size {count} /Root 1 0 R {trailer}>>\nstartxref\n{len(data)}\n%%EOF\n"
+        end = (
+            f"xref\n0 {count}\n{table}trailer\n<</Size {count} /Root 1 0 R {trailer}>>\nstartxref\n{len(data)}\n%%EOF\n"
+        )
         return bytes(data) + end.encode()
 
 
@@ -126,7 +129,9 @@ def nist_record(kind, fields):
 
 
 def nist_face(image, kind=b"FACE", coding=b"JPEGB", size=(512, 600)):
-    return nist_record(10, {2: b"1", 3: kind, 6: b"%d" % size[0], 7: b"%d" % size[1], 11: coding, 12: b"RGB", 999: image})
+    return nist_record(
+        10, {2: b"1", 3: kind, 6: b"%d" % size[0], 7: b"%d" % size[1], 11: coding, 12: b"RGB", 999: image}
+    )
 
 
 def nist_file(*records):

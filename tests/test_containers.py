@@ -20,7 +20,7 @@ from morphscan.photos import archive, sources
 from morphscan.photos.decode import decode
 from morphscan.photos.encode import encode
 from morphscan.photos.find import PhotoWalk
-from morphscan.photos.sources import file_on_disk, is_passing_failure, read_bytes
+from morphscan.photos.sources import file_on_disk, read_bytes
 
 # Places in an entry of a ZIP's directory.
 FLAGS, UNPACKED_SIZE = 8, 24
@@ -41,7 +41,14 @@ def with_first_entry(data, place, value):
 
 
 def test_a_zip_is_searched_like_a_folder(tmp_path):
-    members = {"b/фото.jpg": JPEG, "a": JPEG, "b/": "", "list.csv": "path\n", "__MACOSX/._a": b"\0\5", "Thumbs.db": b"\0"}
+    members = {
+        "b/фото.jpg": JPEG,
+        "a": JPEG,
+        "b/": "",
+        "list.csv": "path\n",
+        "__MACOSX/._a": b"\0\5",
+        "Thumbs.db": b"\0",
+    }
     day = written(tmp_path / "day.zip", zipped(members))
     for walk in (PhotoWalk([tmp_path]), PhotoWalk([day])):
         assert names(walk, tmp_path) == ["day.zip/a", "day.zip/b/фото.jpg"]
@@ -220,9 +227,7 @@ def test_a_folder_that_can_be_listed_but_not_entered(two_folders, monkeypatch):
         patch.setattr(os, "stat", denied)
         first, _ = PhotoWalk([two_folders])
         message = refusal(first).message
-    assert "Permission denied" in message
-    assert is_passing_failure(message)
-    assert not is_passing_failure(refusal(JPEG[:9000]).message)
+    assert message == "The file cannot be opened: Permission denied."
 
 
 def test_a_read_that_runs_out_of_memory_says_so(two_folders, monkeypatch):

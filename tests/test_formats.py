@@ -56,6 +56,11 @@ def test_a_grey_tiff_keeps_its_tones(samples, tags):
     assert distance(np.asarray(only_page(grey_tiff(SMALL.size, samples, tags)))[..., 0], GREY) == 0
 
 
+def test_a_big_endian_12_bit_tiff():
+    data = grey_tiff(SMALL.size, packed_12_bits(scaled(4095)), {258: 12, 262: 1}, ">")
+    assert distance(np.asarray(only_page(data))[..., 0], GREY) == 0
+
+
 def test_a_tiff_of_rare_samples_is_told_so():
     assert "kind of samples" in refusal(grey_tiff((4, 4), bytes(72), {258: 12, 262: 2, 277: 3})).message
 
@@ -195,7 +200,7 @@ def test_a_jpeg_2000_that_asks_for_much_memory_is_refused_from_its_header():
     assert "blocks" in refusal(data).message
     data = bytearray(encode(SMALL, "JPEG2000", no_jp2=True))
     data[8:16] = data[24:32] = struct.pack(">II", 10_900, 10_900)
-    assert "40 megapixels" in refusal(data).message
+    assert "50 megapixels" in refusal(data).message
 
 
 def test_a_jpeg_2000_that_is_cut_and_closed_is_unreadable():
@@ -203,6 +208,14 @@ def test_a_jpeg_2000_that_is_cut_and_closed_is_unreadable():
         data = encode(SMALL, "JPEG2000", no_jp2=True, **options)
         for length in (len(data) // 2, data.rindex(b"\xff\x90\0\x0a")):
             assert refusal(data[:length] + b"\xff\xd9").reason == "unreadable"
+
+
+@pytest.mark.parametrize(
+    ("format", "options", "end"),
+    [("JPEG2000", {}, 2), ("JPEG2000", {}, 1), ("JPEG2000", {"no_jp2": True}, 2), ("PNG", {}, 12)],
+)
+def test_a_whole_picture_needs_no_end_marker(format, options, end):
+    assert distance(only_page(encode(SMALL, format, **options)[:-end]), SMALL) == 0
 
 
 def test_threads_get_the_serial_pixels():

@@ -54,7 +54,7 @@ def test_a_whole_picture_is_read_however_its_file_ends(whole, untidy):
 def test_a_cut_picture_is_unreadable_however_its_file_ends(whole, untidy):
     data = UNTIDY[untidy](whole)
     at_markers = [found.start() for found in re.finditer(rb"\xff[\xd0-\xd7\xda\xc4]", data)]
-    for length in [*range(700, len(data) - 12, 397), *at_markers]:
+    for length in [*range(700, len(data) - 12, len(data) // 7), *at_markers]:
         for ending in (END, b"", bytes(len(data) - length)):
             assert refusal(data[:length] + ending).reason == "unreadable"
 

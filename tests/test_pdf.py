@@ -32,7 +32,9 @@ def in_strips(pdf, image, x=60.3, y=300.7, rows=20, dpi=300):
 
 def in_a_field(pdf, picture):
     appearance = pdf.form(pdf.draw(picture, 0, 0), "0 0 102.4 120")
-    field = pdf.add(f"/Type /Annot /Subtype /Widget /FT /Btn /T (photo) /Rect [60 100 162.4 220] /AP <</N {appearance}>>")
+    field = pdf.add(
+        f"/Type /Annot /Subtype /Widget /FT /Btn /T (photo) /Rect [60 100 162.4 220] /AP <</N {appearance}>>"
+    )
     return f"/Annots [{field}]"
 
 
@@ -67,6 +69,13 @@ def test_a_photo_in_a_form_field_keeps_its_pixels_and_has_its_resolution():
     assert "page 1" in page.info["note"]
 
 
+@pytest.mark.parametrize("picture", [JPEG, PHOTO], ids=["JPEG", "deflated"])
+def test_a_photo_that_its_frame_crops_is_taken_whole(picture):
+    pdf = Pdf()
+    frames = "0 0 590 840 re W n 410 660 m 490 660 l 450 760 l W n "
+    assert distance(only_page(pdf.page(frames + pdf.draw(picture)).save()), PHOTO) == 0
+
+
 def test_a_photo_on_a_page_sized_background_is_taken_alone():
     pdf = Pdf()
     paper = Image.linear_gradient("L").resize((210, 297))
@@ -84,12 +93,12 @@ def test_a_scan_in_strips_is_joined_without_changing_a_pixel(rows, turn):
 
 def test_a_scan_in_layers_is_drawn_whole():
     pdf = Pdf()
-    blurred = pdf.draw(encode(SMALL.filter(ImageFilter.BoxBlur(9)), "JPEG"), 0, 100, 595, 694)
+    blurred = pdf.draw(encode(SMALL.filter(ImageFilter.BoxBlur(9)), "JPEG"), 0, 8, 96, 112)
     holes = Image.new("1", SMALL.size, 0)
     holes.paste(1, (0, 0, 96, 4))
     mask = pdf.image(holes, "/ImageMask true")
-    sharp = pdf.draw(SMALL, 0, 100, 595, 694, extra=f"/Mask {mask}")
-    page = np.asarray(only_page(pdf.page(blurred + sharp).save()))
+    sharp = pdf.draw(SMALL, 0, 8, 96, 112, extra=f"/Mask {mask}")
+    page = np.asarray(only_page(pdf.page(blurred + sharp).save().replace(b"0 0 595 842]", b"0 0 096 120]")))
     wanted = np.asarray(SMALL)[20:100]
     assert min(distance(page[top : top + 80, :96], wanted) for top in range(40)) < 4
 
@@ -128,6 +137,7 @@ def test_two_faces_are_never_passed_on_one(how, screener):
         tile = pdf.draw(OTHER, 0, 0).encode()
         layout = "/PatternType 1 /PaintType 1 /TilingType 1 /BBox [0 0 103 120] /XStep 999 /YStep 999"
         pattern = pdf.add(f"{layout} {pdf.resources()}", tile)
+        first += pdf.draw(Image.linear_gradient("L").resize((4, 16)), 0, 200, 595, 40)
         pdf.page(first + "/Pattern cs /P scn 0 0 103 120 re f", resources=f"/Pattern <</P {pattern}>>")
     else:
         catalogue = attached(pdf.page(first), "photo.jpg", OTHER)
@@ -164,7 +174,9 @@ def test_limits_on_pages_and_pixels():
     for _ in range(pdf_module.MAX_PDF_PAGES + 1):
         pdf.page()
     assert "20 pages" in refusal(pdf.save()).message
-    assert "megapixels" in refusal(form_with(SMALL).replace(b"/Width 96 /Height 112", b"/Width 9999999/Height 99")).message
+    assert (
+        "megapixels" in refusal(form_with(SMALL).replace(b"/Width 96 /Height 112", b"/Width 9999999/Height 99")).message
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on address space")

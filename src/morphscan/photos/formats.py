@@ -3,7 +3,6 @@
 Each format's reader is called by name. `Image.open` would need HEIF registered for the whole program.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,24 +13,32 @@ from PIL import ExifTags, Image, ImageOps, ImageSequence
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from morphscan.errors import NotAssessed
+from morphscan.errors import NotAssessed, is_out_of_memory
 from morphscan.photos.colour import to_srgb
 from morphscan.photos.jpeg import jpeg_pixels
 from morphscan.photos.jpeg2000 import open_jpeg2000
 from morphscan.photos.kinds import kind_of, not_a_photo
-from morphscan.photos.limits import MAX_PAGES, MAX_PIXELS, check_pages, check_pixels, damaged, too_many_pixels
+from morphscan.photos.limits import (
+    MAX_PAGES,
+    MAX_PIXELS,
+    WholeFile,
+    check_pages,
+    check_pixels,
+    damaged,
+    too_many_pixels,
+)
 from morphscan.photos.png import open_png, png_pixels
 from morphscan.photos.resolution import QUARTER_TURNS, square_pixels, stated_density, stated_dpi
 from morphscan.photos.tiff import open_tiff, tiff_pages, tiff_pixels
 
-# These decoders hold several copies of a picture, or 32 bits a sample, and so reach 1.5 GB with fewer pixels.
-PIXEL_LIMITS = {"JPEG2000": 40_000_000, "WEBP": 65_000_000, "AVIF": 65_000_000, "HEIF": 65_000_000}
+# JPEG 2000 takes up to 25 bytes a pixel to decode, and WebP 12, so they reach 1.5 GB with fewer pixels.
+# Pillow fails on a larger AVIF as if it were damaged.
+PIXEL_LIMITS = {"JPEG2000": 50_000_000, "WEBP": 100_000_000, "AVIF": 44_000_000}
 # What a decoder may need beside the picture itself, and what loading a decoder's library may need.
-_WORKING_BYTES_A_PIXEL = {"JPEG2000": 24}
+_WORKING_BYTES_A_PIXEL = {"JPEG2000": 25}
 _USUAL_WORKING_BYTES_A_PIXEL = 12
 _LIBRARY_BYTES = 64_000_000
-_OUT_OF_MEMORY = re.compile("(out of|insufficient|not enough) memory|bad_alloc", re.IGNORECASE)
-# A PNG's text becomes `info` too. Its keys hold no NUL, so no file can write this one.
+# In a caller's image, a PNG's text is in `info` too. Its keys hold no NUL, so no file can write this one.
 _NOTE = "\0note"
 
 
@@ -64,8 +71,10 @@ def refusing_damage(header: Image.Image | None = None) -> Iterator[None]:
         raise
     except Image.DecompressionBombError:
         raise too_many_pixels() from None
+    except Image.DecompressionBombWarning:  # The host program has made Pillow's warning an error.
+        raise too_many_pixels(Image.MAX_IMAGE_PIXELS or MAX_PIXELS) from None
     except Exception as error:  # Image codecs raise almost every built-in type on damaged data.
-        if _OUT_OF_MEMORY.search(str(error)):
+        if is_out_of_memory(error):
             raise MemoryError from None
         # Most codecs report a failed allocation as broken data. Ask for as much, which raises if it is not there.
         needed = _LIBRARY_BYTES
@@ -171,7 +180,7 @@ def _open_jpeg(data: bytes) -> Image.Image:
 def _open_bmp(data: bytes) -> Image.Image:
     from PIL.BmpImagePlugin import BmpImageFile
 
-    return BmpImageFile(BytesIO(data))
+    return BmpImageFile(WholeFile(data))
 
 
 def _open_webp(data: bytes) -> Image.Image:

@@ -1,7 +1,8 @@
-"""JPEG 2000 files: their colour profile, and the memory that their header asks for."""
+"""JPEG 2000 files: their colour profile, the memory that their header asks for, and whether they are whole."""
 
 import math
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
 
@@ -9,6 +10,7 @@ from PIL import Image
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from morphscan.errors import NotAssessed
+from morphscan.photos.limits import damaged
 
 # OpenJPEG keeps a record for each tile and code block, and a header of a few bytes can ask for millions.
 # Encoders make blocks of 64 x 64 or 32 x 32 samples, which stay under this at every size that we read.
@@ -18,12 +20,16 @@ _BLOCKS_A_TILE = 30
 
 _CODESTREAM = b"\xff\x4f\xff\x51"
 _CODING_STYLE, _COMPONENT_STYLE, _START_OF_TILE = 0xFF52, 0xFF53, 0xFF90
+_END_MARKER = b"\xff\xd9"
 _PROFILE_METHODS = (2, 3)
 
 
 def open_jpeg2000(data: bytes) -> Image.Image:
-    """The header of a file or a bare codestream. Raises `NotAssessed` if it has over `MAX_CODE_BLOCKS` blocks."""
-    image = Jpeg2KImageFile(BytesIO(data))
+    """The header of a file or a bare codestream, which may lack its end marker.
+
+    Raises `NotAssessed` if it has over `MAX_CODE_BLOCKS` blocks, or lacks a tile.
+    """
+    image = Jpeg2KImageFile(BytesIO(data if data.endswith(_END_MARKER) else data.removesuffix(b"\xff") + _END_MARKER))
     codestream = memoryview(data)
     if not data.startswith(_CODESTREAM):
         boxes = dict(_boxes(codestream))
@@ -31,10 +37,16 @@ def open_jpeg2000(data: bytes) -> Image.Image:
         for kind, contents in _boxes(boxes[b"jp2h"]):
             if kind == b"colr" and contents[0] in _PROFILE_METHODS:
                 image.info["icc_profile"] = bytes(contents[3:])
-    if _code_blocks(codestream) > MAX_CODE_BLOCKS:
+    # The main header's layout is in ITU-T T.800, A.5.1 and A.6.
+    width, height, _, _, tile_width, tile_height, left, top, components = struct.unpack_from(">8IH", codestream, 8)
+    tiles = math.ceil((width - left) / tile_width) * math.ceil((height - top) / tile_height)
+    styles, first_tile = _coding_styles(codestream)
+    samples = image.width * image.height * components
+    if samples * max(map(_blocks_a_sample, styles)) + tiles * _BLOCKS_A_TILE > MAX_CODE_BLOCKS:
         raise NotAssessed(
             "too_large", f"The JPEG 2000 picture has over {MAX_CODE_BLOCKS:,} blocks. Send a smaller copy, or a JPEG."
         )
+    _check_tiles(codestream, first_tile, tiles)
     return image
 
 
@@ -52,20 +64,33 @@ def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
         data = data[length:]
 
 
-def _code_blocks(codestream: memoryview) -> float:
-    """An estimate from the main header (ITU-T T.800, A.5.1 and A.6)."""
-    width, height, _, _, tile_width, tile_height, _, _, components = struct.unpack_from(">8IH", codestream, 8)
-    tiles = math.ceil(width / tile_width) * math.ceil(height / tile_height)
-    position, blocks_a_sample = 2, 0.0
+def _coding_styles(codestream: memoryview) -> tuple[list[memoryview], int]:
+    """The main header's block and precinct sizes, and where that header ends."""
+    styles: list[memoryview] = []
+    position = 2
     while True:
         marker, length = struct.unpack_from(">HH", codestream, position)
-        contents = codestream[position + 4 : position + 2 + length]
         if marker == _START_OF_TILE:
-            return width * height * components * blocks_a_sample + tiles * _BLOCKS_A_TILE
+            return styles, position
         if marker in (_CODING_STYLE, _COMPONENT_STYLE):
-            style = contents[5:] if marker == _CODING_STYLE else contents[2:]
-            blocks_a_sample = max(blocks_a_sample, _blocks_a_sample(style))
+            contents = codestream[position + 4 : position + 2 + length]
+            styles.append(contents[5:] if marker == _CODING_STYLE else contents[2:])
         position += 2 + length
+
+
+def _check_tiles(codestream: memoryview, position: int, tiles: int) -> None:
+    """OpenJPEG leaves a tile black, or blurred, if the file is closed before all of the tile's parts."""
+    found: Counter[int] = Counter()
+    stated: dict[int, int] = {}
+    while codestream[position : position + 2] == _START_OF_TILE.to_bytes(2):
+        tile, length, _, parts = struct.unpack_from(">HIBB", codestream, position + 4)
+        found[tile] += 1
+        stated[tile] = max(parts, stated.get(tile, 1))
+        position += length or len(codestream)  # A length of 0 stands for all that is left.
+        if length and position > len(codestream):
+            raise damaged()
+    if any(found[tile] < stated.get(tile, 1) for tile in range(tiles)):
+        raise damaged()
 
 
 def _blocks_a_sample(style: memoryview) -> float:

@@ -1,4 +1,6 @@
-"""What one file may hold. Together these keep a worker under 1.5 GB; docs/inputs.md states them."""
+"""What one file may hold, which keeps a worker under 1.5 GB, and the refusal of one that holds too little."""
+
+from io import BytesIO
 
 from morphscan.errors import NotAssessed
 
@@ -37,3 +39,12 @@ def too_many_pixels(limit: int = MAX_PIXELS) -> NotAssessed:
 def damaged() -> NotAssessed:
     """The refusal of a file whose format is known and whose content is broken."""
     return NotAssessed("unreadable", "The file is damaged or cut short. Get a fresh copy.")
+
+
+class WholeFile(BytesIO):
+    """Fails a read past its end. Pillow would fill in the rest, if the host program set `LOAD_TRUNCATED_IMAGES`."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self.tell() >= len(self.getvalue()):
+            raise OSError("the file is cut short")
+        return super().read(size)

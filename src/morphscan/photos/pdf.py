@@ -6,6 +6,7 @@ PDFium is not thread-safe, and unpacks a stream whatever its size. So it runs in
 
 import errno
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -97,8 +98,10 @@ def _read(data: bytes) -> list[tuple[Header, bytes]]:
     }
     # -P keeps this folder, whose modules have everyday names, off the reader's import path.
     command = [sys.executable, "-P", str(Path(__file__).with_name("pdf_reader.py")), json.dumps(limits)]
+    # The host program may have found its packages by adding to `sys.path`.
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, map(str, sys.path)))}
     try:
-        done = subprocess.run(command, input=data, capture_output=True, timeout=MAX_READER_SECONDS, check=False)
+        done = subprocess.run(command, input=data, env=environment, capture_output=True, timeout=MAX_READER_SECONDS)
     except subprocess.TimeoutExpired:
         raise _refusal("time") from None
     except OSError as error:

@@ -30,10 +30,14 @@ CELL_POINTS, TONES_OF_A_PICTURE = 18, 12
 MARGIN = 54
 # For a picture that has no resolution of its own, such as a drawing.
 DEFAULT_DPI = 300
+# A coarser piece is a stretched decoration, and must not set the resolution of what lies beside it.
+COARSEST_SCAN_DPI = 50
 # An A4 page at 600 dpi fits. A finer one is drawn at a lower resolution.
 MAX_DRAWN_PIXELS = 36_000_000
 MAX_PROBE_PIXELS = 2_000_000
 PREVIEW_SIDE = 32
+# A frame that is widened this much no longer crops its photo.
+FRAME_WIDENING = 64
 _KEPT_FILTERS = (["DCTDecode"], ["DCT"], ["JPXDecode"])
 _WHITE = (255, 255, 255, 255)
 
@@ -176,12 +180,32 @@ def _are_neighbours(one: Placed, other: Placed) -> bool:
 
 
 def _drawn_alone(placed: Placed, size: tuple[int, int]) -> Any:
-    """An image with its mask, as BGRA, at `size` and in the order in which it is stored."""
+    """A whole image with its mask, as BGRA, at `size` and in the order in which it is stored."""
     matrix = placed.image.get_matrix()
     placed.image.set_matrix(pdfium.PdfMatrix(size[0], 0, 0, size[1], 0, 0))
+    _scale_frame(placed.image, FRAME_WIDENING)
     bitmap = placed.image.get_bitmap(render=True, scale_to_original=False)
+    _scale_frame(placed.image, 1 / FRAME_WIDENING)
     placed.image.set_matrix(matrix)
     return bitmap
+
+
+def _scale_frame(image: Any, factor: float) -> None:
+    """Scale the paths that crop an image, about the middle of what they share. PDFium cannot switch them off."""
+    frame = raw.FPDFPageObj_GetClipPath(image)
+    across, down = ctypes.c_float(), ctypes.c_float()
+    boxes = []
+    for path in range(raw.FPDFClipPath_CountPaths(frame)):
+        points = []
+        for segment in range(raw.FPDFClipPath_CountPathSegments(frame, path)):
+            raw.FPDFPathSegment_GetPoint(raw.FPDFClipPath_GetPathSegment(frame, path, segment), across, down)
+            points.append((across.value, down.value))
+        xs, ys = zip(*points or [(0, 0)], strict=True)
+        boxes.append((min(xs), min(ys), max(xs), max(ys)))
+    if boxes:
+        lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+        x, y = (max(lefts) + min(rights)) / 2, (max(bottoms) + min(tops)) / 2
+        raw.FPDFPageObj_TransformClipPath(image, factor, 0, 0, factor, x * (1 - factor), y * (1 - factor))
 
 
 def _preview(placed: Placed) -> bytes:
@@ -257,8 +281,9 @@ def _tones(rows: list[bytes], left: int) -> int:
 def _draw(page: Any, region: Bounds, pieces: list[Placed], header: dict[str, Any], output: Output) -> None:
     """Draw a region on the pixel grid of its largest piece, so that strips and tiles keep their pixels."""
     left, top, right, bottom = region
-    toned = [placed for placed in pieces if not placed.is_black_and_white]
-    largest = max(toned or pieces, key=lambda placed: math.prod(placed.size), default=None)
+    scanned = [placed for placed in pieces if min(placed.dpi) >= COARSEST_SCAN_DPI]
+    toned = [placed for placed in scanned if not placed.is_black_and_white]
+    largest = max(toned or scanned, key=lambda placed: math.prod(placed.size), default=None)
     dpi = min(largest.dpi) if largest else DEFAULT_DPI
     scale = min(dpi / POINTS_AN_INCH, math.sqrt(MAX_DRAWN_PIXELS / ((right - left) * (bottom - top))))
     if largest:

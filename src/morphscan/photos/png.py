@@ -17,7 +17,8 @@ from morphscan.photos.limits import damaged
 
 # Printers' profiles, the largest in use, take a few megabytes.
 MAX_PROFILE_BYTES = 32_000_000
-# Text up to this size is kept, since it may hold the orientation. Pillow refuses a file with over 1 MB in a chunk.
+# Only text that may hold the orientation is kept, up to this size. Pillow refuses a chunk that unpacks to over 1 MB.
+_ORIENTATION_KEYWORDS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"exif\0")
 _TEXT_BYTES = 500_000
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _SIGNATURE_BYTES = 8
@@ -38,7 +39,7 @@ def open_png(data: bytes) -> Image.Image:
         if kind == b"iCCP":
             with suppress(zlib.error):  # A broken profile is ignored, as in every format.
                 info["icc_profile"] = _profile(bytes(contents))
-        if kind == b"iCCP" or (kind in _TEXT_CHUNKS and _is_bulky(kind, contents)):
+        if kind == b"iCCP" or (kind in _TEXT_CHUNKS and not _is_worth_keeping(kind, contents)):
             left_out = True
         else:
             kept.append(chunk)
@@ -59,8 +60,8 @@ def png_pixels(data: bytes, header: Image.Image) -> Image.Image:
     samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise damaged()
-    samples = curve[samples[..., 2::-1]]
-    header.frombytes(np.ascontiguousarray(samples).data)
+    red_first = np.asarray(samples, np.uint16)[..., 2::-1]
+    header.frombytes(curve[red_first].tobytes())
     header.info["curve_applied"] = True
     return header
 
@@ -85,17 +86,17 @@ def _profile(contents: bytes) -> bytes:
     return profile
 
 
-def _is_bulky(kind: bytes, contents: memoryview) -> bool:
-    if len(contents) > _TEXT_BYTES:
-        return True
+def _is_worth_keeping(kind: bytes, contents: memoryview) -> bool:
+    if len(contents) > _TEXT_BYTES or not bytes(contents).startswith(_ORIENTATION_KEYWORDS):
+        return False
     _keyword, _, rest = bytes(contents).partition(b"\0")
     if kind == b"zTXt":
         packed = rest[1:]
     elif kind == b"iTXt" and rest[:1] == b"\1":
         packed = rest[2:].split(b"\0", 2)[-1]
     else:
-        return False
+        return True
     try:
-        return len(zlib.decompressobj().decompress(packed, _TEXT_BYTES)) == _TEXT_BYTES
+        return len(zlib.decompressobj().decompress(packed, _TEXT_BYTES)) < _TEXT_BYTES
     except zlib.error:
         return False

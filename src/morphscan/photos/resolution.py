@@ -13,7 +13,7 @@ _UNEQUAL_RATIOS = (1.1, 4.1)
 # The resolutions that scanners offer. 300 dpi puts about 110 px between the eyes of a passport photo.
 _SCANNER_DPI = (300, 400, 600, 1200, 2400)
 # Room for the eyes to be measured a little closer on the next scan.
-_MARGIN = 1.2
+_MARGIN = 1.15
 _CREDIBLE_DPI = (20, 10_000)
 
 

@@ -4,22 +4,21 @@ import errno
 import os
 import stat
 from pathlib import PurePath
-from typing import BinaryIO
-
-import numpy as np
-from PIL import Image
+from typing import TYPE_CHECKING, BinaryIO, Union
 
 from morphscan.errors import NotAssessed
 from morphscan.photos.archive import open_archive
 from morphscan.photos.kinds import URL_ADVICE, is_url, kind_of
 from morphscan.photos.limits import MAX_BYTES, check_bytes
 
+if TYPE_CHECKING:  # Searching a folder needs neither, and starts sooner without them.
+    import numpy as np
+    from PIL import Image
+
 # A member of a ZIP archive is named by a path through the archive, such as `day.zip/scans/a.jpg`.
 FileSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
-Source = FileSource | Image.Image | np.ndarray
+Source = Union[FileSource, "Image.Image", "np.ndarray"]
 
-# Stored results are recognised by these words, so they must not change.
-_CANNOT_OPEN = "The file cannot be opened: "
 _READ_BYTES = 1 << 20
 
 
@@ -46,11 +45,6 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
         return False
 
 
-def is_passing_failure(message: str | None) -> bool:
-    """Whether a result's message says that the file could not be read at the time, so that a new try may succeed."""
-    return message is not None and _CANNOT_OPEN in message
-
-
 def read_bytes(source: FileSource) -> bytes:
     """The bytes of a file, of a member of a ZIP archive, or of a stream.
 
@@ -66,7 +60,7 @@ def read_bytes(source: FileSource) -> bytes:
     except OSError as error:
         if error.errno == errno.ENOMEM:
             raise MemoryError from None
-        raise NotAssessed("unreadable", f"{_CANNOT_OPEN}{error.strerror or error}.") from None
+        raise NotAssessed("unreadable", f"The file cannot be opened: {error.strerror or error}.") from None
     check_bytes(len(data))
     return data
 

@@ -1,7 +1,6 @@
 """TIFF files: which of their images are pages, and what their samples mean."""
 
 from collections.abc import Iterator
-from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageChops, ImageSequence
@@ -9,20 +8,34 @@ from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import TiffImageFile
 
 from morphscan.errors import NotAssessed
-from morphscan.photos.limits import MAX_PAGES, check_pages
+from morphscan.photos.limits import MAX_PAGES, WholeFile, check_pages
 from morphscan.photos.resolution import QUARTER_TURNS
 
 # Every page may come with a thumbnail, a mask, or a pyramid of reduced copies.
 _MAX_IMAGES = 8 * MAX_PAGES
 _REDUCED_FLAG, _OLD_REDUCED_TYPE = 1, 2
-_WHITE_IS_ZERO = 0
+_WHITE_IS_ZERO, _BLACK_IS_ZERO = 0, 1
 _ADVICE = "Save it as an 8-bit TIFF, a PNG or a JPEG."
+
+
+class _Tiff(TiffImageFile):
+    """Pillow knows 12-bit grey only as little-endian BlackIsZero. The other forms pack their bits in the same way."""
+
+    def _setup(self) -> None:
+        tags = self.tag_v2
+        prefix, meaning = tags.prefix, tags.get(Tag.PhotometricInterpretation)
+        if _bits(self) != 12 or meaning not in (_WHITE_IS_ZERO, _BLACK_IS_ZERO):
+            super()._setup()
+            return
+        tags._prefix, tags[Tag.PhotometricInterpretation] = b"II", _BLACK_IS_ZERO
+        super()._setup()
+        tags._prefix, tags[Tag.PhotometricInterpretation] = prefix, meaning
 
 
 def open_tiff(data: bytes) -> Image.Image:
     """A TIFF's first header. Raises `NotAssessed` if its samples are of a kind that Pillow does not read."""
     try:
-        return TiffImageFile(BytesIO(data))
+        return _Tiff(WholeFile(data))
     except SyntaxError as error:
         if "unknown pixel mode" in str(error):
             raise _rare_samples() from None
