@@ -8,8 +8,20 @@ from morphscan.datasets.manifest import Entry, method_name, read_manifest
 from morphscan.errors import MorphscanError
 from morphscan.photos.find import PhotoWalk
 
+# A name that starts with a person's number, as 001_03 and 02463d452 do. 100_2345 is a camera's counter, not a person.
+_NUMBERED_PERSON = re.compile(r"(?!\d{3}_\d{4}$)(\d{3}|\d{5})(_|d\d)")
+
 
 def read_photos(data: Path, labelled: bool = False) -> list[Entry]:
+    """List the photos of a data set.
+
+    Args:
+        data: A manifest, a folder that holds one, a folder in a known layout, or a plain folder.
+        labelled: Whether it must tell genuine photos from morphs. A plain folder's photos count as genuine.
+
+    Raises:
+        MorphscanError: It does not exist, holds no photos, lacks the labels asked for, or is a bad manifest.
+    """
     PhotoWalk([data]).require_any_path()
     manifest = data / "manifest.csv" if data.is_dir() else data
     if manifest.is_file():
@@ -18,9 +30,7 @@ def read_photos(data: Path, labelled: bool = False) -> list[Entry]:
         entries = _folder(data, data / "raw", "")
         for tool in tools:
             entries += _folder(data, tool, method_name(tool.name))
-    elif root := next(
-        (r for r in (data / "images", data) if (r / "bonafide").is_dir() and (r / "morphs").is_dir()), None
-    ):
+    elif root := _mad_ddpm_root(data):
         entries = _folder(data, root / "bonafide", "")
         for entry in _folder(data, root / "morphs", "morph"):
             first, *rest = Path(entry.path).relative_to(root / "morphs").parts
@@ -31,13 +41,14 @@ def read_photos(data: Path, labelled: bool = False) -> list[Entry]:
             "or images/bonafide/ and images/morphs/."
         )
     else:
-        entries = [Entry(path, os.path.relpath(path, data)) for path in PhotoWalk([data])]
+        entries = [_plain_entry(data, path) for path in PhotoWalk([data])]
     if not entries:
         raise MorphscanError(f"{data}: no photos found.")
     return entries
 
 
 def read_genuine(data: Path, split: str | None = None) -> list[Entry]:
+    """As `read_photos`, for one split or all. Raises `MorphscanError` too if a photo is labelled as a morph."""
     entries = select_split(read_photos(data), split, data)
     if morphs := [entry for entry in entries if entry.is_morph]:
         raise MorphscanError(
@@ -47,10 +58,24 @@ def read_genuine(data: Path, split: str | None = None) -> list[Entry]:
 
 
 def select_split(entries: list[Entry], split: str | None, data: Path) -> list[Entry]:
+    """The entries of one split, or all for None. Raises `MorphscanError`, naming `data`, if there are none."""
     chosen = [entry for entry in entries if split is None or entry.columns.get("split") == split.lower()]
     if not chosen:
         raise MorphscanError(f"{data}: no photo has the split '{split}'.")
     return chosen
+
+
+def _mad_ddpm_root(data: Path) -> Path | None:
+    for root in (data / "images", data):
+        if (root / "bonafide").is_dir() and (root / "morphs").is_dir():
+            return root
+    return None
+
+
+def _plain_entry(root: Path, path: str) -> Entry:
+    """Numbers in ordinary names such as IMG_001 count photos, so only the public sets' style names a person."""
+    person = _NUMBERED_PERSON.match(Path(path).stem)
+    return Entry(path, os.path.relpath(path, root), columns={"subject": person[1]} if person else {})
 
 
 def _folder(root: Path, folder: Path, method: str) -> list[Entry]:
@@ -64,4 +89,4 @@ def _people(path: str, is_morph: bool) -> dict[str, str]:
     """The people in a file name of FRLL (001_03), FERET (00001_930831_fa) or FRGC (02463d452)."""
     stem = Path(path).stem
     ids = re.findall(r"(?:^|[_-])(\d{5}|\d{3})(?=d\d|[_-]|$)", stem)
-    return {"subject": "+".join(ids)} if len(ids) == 1 + is_morph else {}
+    return {"subject": "+".join(ids)} if len(ids) == (2 if is_morph else 1) else {}

@@ -1,11 +1,14 @@
 """Lists of photos with what is known about them."""
 
+import csv
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from morphscan.datasets.tables import Table, plain_name
+from morphscan.datasets.tables import Table, as_text, plain_name
 from morphscan.errors import MorphscanError
+from morphscan.files import replacing
 
 _IS_MORPH = {"bonafide": False, "genuine": False, "morph": True, "morphed": True, "attack": True}
 
@@ -100,6 +103,20 @@ def distinct_photos(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         firsts.setdefault(entry.path, entry)
     return list(firsts.values())
+
+
+def write_table(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a CSV file. The caller passes users' text in the rows through `as_text`."""
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(as_text, header))
+        writer.writerows(rows)
+
+
+def write_manifest(path: Path, rows: list[dict[str, str]]) -> None:
+    """Write rows that share their columns as a manifest, whole or not at all."""
+    with replacing(path) as scratch:
+        write_table(scratch, rows[0], (map(as_text, row.values()) for row in rows))
 
 
 def _existing_file(table: Table, line: int, name: str) -> str:

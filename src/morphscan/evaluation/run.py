@@ -1,33 +1,39 @@
-"""`evaluate`: from a data set or a score file to scores.csv, metrics.json and report.html."""
+"""`evaluate`: from a data set or a score file to a report."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from morphscan.datasets.layouts import read_photos, select_split
-from morphscan.datasets.scores import Scores, is_score_file, read_scores, write_scores
+from morphscan.datasets.scores import Scores
+from morphscan.display import say
 from morphscan.errors import MorphscanError
-from morphscan.evaluation import blur_meter
-from morphscan.evaluation.figures import Trial, figures_of
+from morphscan.evaluation.attacks import MatchRule, measure_attack
+from morphscan.evaluation.detectors import Detector
+from morphscan.evaluation.functions import unused_name
+from morphscan.evaluation.joining import check_joinable, joined_scores
+from morphscan.evaluation.match_scores import open_match_scores, read_match_scores
+from morphscan.evaluation.metrics import Metrics, protocol_metrics
+from morphscan.evaluation.output import require_ours, write_output
 from morphscan.evaluation.protocols import choose_protocols
-from morphscan.evaluation.report import MARK, render, worst_errors
-from morphscan.evaluation.scoring import score_photos
-from morphscan.files import replacing
-from morphscan.models.folder import ModelName, open_folder
-from morphscan.screening.screener import Ticket
+from morphscan.evaluation.report import build_report, worst_errors
+from morphscan.evaluation.sources import ReadAs, Run, from_photos, from_score_file, is_score_file
+from morphscan.evaluation.trials import split_into_trials
+from morphscan.matching.file import NO_MATCHER, find_matcher
+from morphscan.models.folder import require_vacant
 
 DRAWS = 500
-_REPORT, _METRICS, _SCORES = "report.html", "metrics.json", "scores.csv"
+
+File = str | os.PathLike[str]
+Item = TypeVar("Item")
 
 
 def evaluate(
-    data: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    data: File,
+    output: File,
     *,
-    models: ModelName | Sequence[ModelName] = (),
+    models: Detector | Sequence[Detector] = (),
     protocols: str | Iterable[str] | None = None,
     split: str | None = None,
     draws: int = DRAWS,
@@ -35,77 +41,125 @@ def evaluate(
     lower_is_morph: bool = False,
     workers: int = 1,
     device: str = "cpu",
-) -> dict[str, Any]:
-    """Write the three files to `output`, and return what metrics.json holds. `draws=0` skips the intervals."""
+    read_as: ReadAs | None = None,
+    export: File | None = None,
+    scores: File | Sequence[File] = (),
+    matcher: File | None = None,
+    match_scores: File | Sequence[File] = (),
+    match_distance: float | None = None,
+    false_match_rate: float | None = None,
+) -> dict[str, Metrics]:
+    """Measure detectors' error rates, and write report.html, metrics.json, scores.csv, plots/ and tables/.
+
+    Args:
+        data: A manifest, a folder in a known layout, or a CSV file of scores.
+        output: The folder to write. An earlier report there is replaced.
+        models: The detectors: shipped models' names, model folders, or functions from an upright PIL image to a
+            score (also as `module:function`). With none, the default model.
+        protocols: Names, or `all`. With none, `published` and `matched`.
+        split: Use only this split of a manifest.
+        draws: How many resamplings of people the intervals rest on; 0 skips them.
+        gallery: Show this many of the worst errors of each class. The report then holds faces.
+        lower_is_morph: Negate the scores in `scores` or, with none, those in `data`.
+        workers: How many processes measure photos.
+        device: Where the models run.
+        read_as: `photos` or `scores`, for a table that could be either.
+        export: A new folder for the treated photos and their manifest.
+        scores: Other detectors' score files, to join the report.
+        matcher: The face matcher's file, for data with references. With None, the one in `MORPHSCAN_MATCHER`.
+        match_scores: Other matchers' score files.
+        match_distance: The largest distance at which the first matcher accepts a morph.
+        false_match_rate: Or set that threshold at this rate on the data's impostor pairs. With neither, 0.001.
+
+    Returns:
+        What metrics.json holds.
+
+    Raises:
+        MorphscanError: An input or an option is unfit, or a file that is not ours would be overwritten.
+            A photo that cannot be assessed is counted, and is no error.
+    """
     data, output = Path(data), Path(output)
-    models = [models] if isinstance(models, str | os.PathLike) else models
-    _require_ours(output, data)
-    tickets: dict[str, Ticket] = {}
-    files: dict[str, str] = {}
-    if is_score_file(data):
-        if models or protocols or gallery or split:
-            raise MorphscanError(f"{data} holds scores already. Models, protocols, a split and a gallery need photos.")
-        scores = read_scores(data)
-        scores = replace(scores, score=-scores.score) if lower_is_morph else scores
+    detectors = _listed(models)
+    score_files, match_files = [Path(file) for file in _listed(scores)], [Path(f) for f in _listed(match_scores)]
+    rule = MatchRule(match_distance, false_match_rate)
+    # A mistake in these files should not wait for the photos to be measured.
+    require_ours(output, [data, *score_files, *match_files])
+    for file in score_files:
+        check_joinable(file)
+    for file in match_files:
+        open_match_scores(file)
+    if is_score_file(data, read_as):
+        if detectors or protocols or gallery or split or export:
+            raise MorphscanError(
+                f"{data} holds scores already. Models, protocols, a split, a gallery and an export need photos."
+            )
+        if rule != MatchRule() and not match_files:
+            raise MorphscanError(f"{data} holds scores, not photos, so a match threshold needs --match-scores.")
+        run = from_score_file(data, lower_is_morph and not score_files)
     else:
-        if lower_is_morph:
+        if lower_is_morph and not score_files:
             raise MorphscanError("--lower-is-morph is for score files. A model's direction is fixed in its card.")
         chosen = choose_protocols(protocols or "published,matched")
         entries = select_split(read_photos(data, labelled=True), split, data)
         if all(entry.is_morph for entry in entries):
             raise MorphscanError(f"{data} has no genuine photos. Error rates need some.")
-        tickets = _tickets(models or ["default"], device)
-        files = {entry.name: entry.path for entry in entries}
+        has_references = any(entry.reference for entry in entries)
+        matcher_file = find_matcher(matcher) if has_references else None
+        if rule != MatchRule() and not (matcher_file or match_files):
+            raise MorphscanError(NO_MATCHER if has_references else f"{data} needs a column 'reference', for matching.")
+        if matcher and not has_references:
+            say(f"{data} has no references, so the matcher is not used.")
+        if export:
+            _require_export_folder(Path(export), output)
         output.mkdir(parents=True, exist_ok=True)
-        scores = score_photos(entries, tickets, chosen, workers)
-    trials = _trials(scores, tickets, data)
-    figures = {
-        p: {model: figures_of(trial, draws) for model, trial in by_model.items()} for p, by_model in trials.items()
-    }
-    metrics = {}
-    for protocol, by_model in figures.items():
-        (first, main), *others = by_model.items()
-        metrics[protocol] = {"model": first, **main, "others": dict(others)}
-    pictures = worst_errors(next(iter(next(iter(trials.values())).values())), files, gallery) if gallery else []
-    hashes = {name: ticket.folder.hash for name, ticket in tickets.items()}
-    name = data.resolve().parent.name if data.name == "manifest.csv" else data.resolve().name
-    with (
-        replacing(output / _METRICS) as a,
-        replacing(output / _SCORES) as b,
-        replacing(output / _REPORT) as c,
-    ):
-        a.write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
-        write_scores(scores, b)
-        c.write_text(render(name, trials, figures, hashes, pictures), encoding="utf-8")
+        run = from_photos(
+            entries,
+            detectors or ["default"],
+            chosen,
+            matcher=matcher_file,
+            needs_comparison=not match_files,
+            export=Path(export) if export else None,
+            workers=workers,
+            device=device,
+        )
+    _join(run, score_files, match_files, lower_is_morph)
+    return _report(run, data, output, rule, draws, gallery)
+
+
+def _listed(items: Item | Sequence[Item]) -> list[Item]:
+    if isinstance(items, str | os.PathLike) or not isinstance(items, Iterable) or callable(items):
+        return [items]  # type: ignore[list-item]
+    return list(items)
+
+
+def _require_export_folder(export: Path, output: Path) -> None:
+    if export.resolve() == output.resolve():
+        raise MorphscanError("Give --export a folder of its own: it holds faces, and a report is made to be shared.")
+    try:
+        require_vacant(export)
+    except MorphscanError:
+        raise MorphscanError(f"{export} already exists and is not empty. Choose another --export.") from None
+
+
+def _join(run: Run, score_files: list[Path], match_files: list[Path], lower_is_morph: bool) -> None:
+    for file in score_files:
+        theirs = joined_scores(file, run.cases, set(run.scores.column("model")), lower_is_morph)
+        run.scores = Scores.stacked([run.scores, theirs])
+    for file in match_files:
+        for matcher in read_match_scores(file, run.cases):
+            matcher.name = unused_name(matcher.name, [other.name for other in run.matchers])
+            run.matchers.append(matcher)
+
+
+def _report(run: Run, data: Path, output: Path, rule: MatchRule, draws: int, gallery: int) -> dict[str, Metrics]:
+    trials = split_into_trials(run.scores, run.thresholds, data)
+    attacks = {}
+    if run.matchers:
+        for protocol, rows in run.cases.groups("protocol").items():
+            attacks[protocol] = measure_attack(run.cases[rows], run.matchers, rule)
+    metrics = {protocol: protocol_metrics(under, draws, attacks.get(protocol)) for protocol, under in trials.items()}
+    first_trial = next(trial for under in trials.values() for trial in under.values())
+    pictures = worst_errors(first_trial, run.files, gallery) if gallery else []
+    name = data.resolve().parent.name if data.name in ("manifest.csv", "pairs.csv") else data.resolve().name
+    write_output(output, metrics, run.scores, build_report(name, trials, metrics, run, pictures))
     return metrics
-
-
-def _tickets(models: Sequence[ModelName], device: str) -> dict[str, Ticket]:
-    tickets: dict[str, Ticket] = {}
-    for folder in map(open_folder, models):
-        name = folder.card.name
-        tickets[f"{name}-{folder.hash[:8]}" if name in (*tickets, blur_meter.NAME) else name] = Ticket(folder, device)
-    return tickets
-
-
-def _trials(scores: Scores, tickets: dict[str, Ticket], data: Path) -> dict[str, dict[str, Trial]]:
-    if not len(scores):
-        raise MorphscanError(f"{data} gives no scores under these protocols. They need genuine photos and morphs.")
-    trials: dict[str, dict[str, Trial]] = {}
-    for protocol, rows in scores.groups("protocol").items():
-        under = scores[rows]
-        for model, its_rows in under.groups("model").items():
-            trial = Trial(under[its_rows], tickets[model].thresholds if model in tickets else {})
-            if trial.scores.is_morph.all() or not (tickets or scores.is_morph.any()):
-                raise MorphscanError(f"{data} needs scores of both genuine photos and morphs.")
-            trials.setdefault(protocol or "published", {})[model or "scores"] = trial
-    return trials
-
-
-def _require_ours(output: Path, data: Path) -> None:
-    """An earlier report may be replaced, but nothing else, and never the input."""
-    report = output / _REPORT
-    ours = report.is_file() and MARK.encode() in report.read_bytes()[:1000]
-    for path in (report, output / _METRICS, output / _SCORES):
-        if path.exists() and (not ours or path.resolve() == data.resolve()):
-            raise MorphscanError(f"{path} would be overwritten. Choose another --output.")

@@ -1,150 +1,185 @@
-"""Running models over a data set under each protocol. A treated photo is screened afresh, face finding included."""
+"""From a run's measurements to each detector's scores, and to the matcher's."""
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from hashlib import sha256
 
 import numpy as np
-from PIL import Image
+from scipy.spatial.distance import cdist
 
-from morphscan.datasets.manifest import Entry
+from morphscan.datasets.manifest import Entry, distinct_photos
 from morphscan.datasets.scores import Scores
-from morphscan.display import progress_bar
 from morphscan.errors import NotAssessed
 from morphscan.evaluation import blur_meter
-from morphscan.evaluation.protocols import (
-    MATCHED,
-    ORIGINAL,
-    PROTOCOLS,
-    TREATMENTS,
-    Match,
-    Tables,
-    jpeg_tables,
-    neutral_ones,
-)
-from morphscan.faces.locate import Portrait
-from morphscan.models.folder import LANDMARKS, RETINAFACE
-from morphscan.photos.decode import decode, open_images, read_bytes
-from morphscan.screening.screener import CRASHED, Ticket
-from morphscan.workers import map_in_order
+from morphscan.evaluation.collecting import Collection, Row
+from morphscan.evaluation.detectors import DISTANCE_ALONE, PHOTO_ALONE, Detectors
+from morphscan.evaluation.exported import REFERENCE, file_name
+from morphscan.evaluation.functions import Outcome
+from morphscan.evaluation.match_scores import MatchScores, reference_owners
+from morphscan.evaluation.measuring import finder_of
+from morphscan.evaluation.protocols import ORIGINAL, treatment_of
+from morphscan.evaluation.trials import ORIGINAL_PATH
+from morphscan.matching.matchers import distance
+from morphscan.models.calibrated import Thresholds
+from morphscan.screening.measure import FaceDescription, Measurements, with_reference
+from morphscan.screening.scoring import score
 
-Treatment = str | Match
-# A score, or the reason why there is none.
-Outcome = float | str
-Job = tuple[str, set[Treatment]]
+# A manifest's own columns of these names get `manifest_` before them.
+_OWN_COLUMNS = ("model", "protocol", "matched_to", "reason", "score", ORIGINAL_PATH)
+# Impostor pairs grow with the square of the people. Four million measure a rate of 0.01% well.
+_MOST_IMPOSTORS_A_SIDE = 2000
 
 
-@dataclass(frozen=True)
-class _Scored:
-    """`outcomes` lists the models in order, then the blur meter."""
-
-    outcomes: dict[Treatment, list[Outcome]]
-    eye_distance: float | None = None
-    tables: Tables | None = None
-
-
-def score_photos(entries: list[Entry], tickets: dict[str, Ticket], protocols: list[str], workers: int) -> Scores:
-    morphs, genuine = [e for e in entries if e.is_morph], [e for e in entries if not e.is_morph]
-    models = list(tickets.values())
-    # Morphs go first, because the matched protocols copy their size and compression.
-    rows: list[tuple[str, Entry, Treatment, str]] = [
-        (name, entry, treatment, "") for name in protocols if (treatment := PROTOCOLS[name].morph) for entry in morphs
-    ]
-    scored = _run(rows, models, workers, "Morphs")
-    matches = _matches([entry for entry in morphs if entry.path in scored], scored)
-    genuine_rows: list[tuple[str, Entry, Treatment, str]] = []
-    for name in protocols:
-        if PROTOCOLS[name].bona_fide == MATCHED:
-            genuine_rows += [
-                (name, e, match, method) for method, match in matches.items() for e in neutral_ones(genuine)
-            ]
-        else:
-            genuine_rows += [(name, entry, PROTOCOLS[name].bona_fide, "") for entry in genuine]
-    scored |= _run(genuine_rows, models, workers, "Genuine photos")
-    rows = sorted(genuine_rows + rows, key=lambda row: protocols.index(row[0]))
-    names = [*tickets, blur_meter.NAME]
-    outcomes = [scored[entry.path].outcomes[treatment][n] for n in range(len(names)) for _, entry, treatment, _ in rows]
-    own = {
-        "model": [name for name in names for _ in rows],
-        "protocol": [row[0] for row in rows] * len(names),
-        "path": [row[1].name for row in rows] * len(names),
-        "method": [row[1].method for row in rows] * len(names),
-        "matched_to": [row[3] for row in rows] * len(names),
-        "reason": [outcome if isinstance(outcome, str) else "" for outcome in outcomes],
+def case_table(rows: list[Row]) -> Scores:
+    """The rows' labels and columns, with no detector and no scores yet."""
+    text = {
+        "protocol": [row.protocol for row in rows],
+        "path": [row.entry.name for row in rows],
+        "method": [row.entry.method for row in rows],
+        "matched_to": [row.matched_to for row in rows],
     }
-    for column in dict.fromkeys(column for entry in entries for column in entry.columns):
-        own[f"manifest_{column}" if column in own else column] = [row[1].columns.get(column, "") for row in rows] * len(
-            names
-        )
-    scores = [math.nan if isinstance(outcome, str) else outcome for outcome in outcomes]
-    return Scores.of(scores, [row[1].is_morph for row in rows] * len(names), own)
+    for column in dict.fromkeys(column for row in rows for column in row.entry.columns):
+        name = f"manifest_{column}" if column in _OWN_COLUMNS else column
+        text[name] = [row.entry.columns.get(column, "") for row in rows]
+    return Scores.of([math.nan] * len(rows), [row.entry.is_morph for row in rows], text)
 
 
-def _run(
-    rows: list[tuple[str, Entry, Treatment, str]], models: list[Ticket], workers: int, title: str
-) -> dict[str, _Scored]:
-    jobs: dict[str, set[Treatment]] = defaultdict(set)
-    for _, entry, treatment, _ in rows:
-        jobs[entry.path].add(treatment)
-    scored = map_in_order(partial(_score_file, models), jobs.items(), workers, partial(_refused, CRASHED, models))
-    with progress_bar() as bar:
-        return dict(zip(jobs, bar.track(scored, len(jobs), description=title), strict=True))
+def detector_scores(
+    run: Collection, cases: Scores, detectors: Detectors, compares: bool
+) -> tuple[Scores, dict[str, dict[str, float]]]:
+    """Score every row with every detector.
+
+    Args:
+        run: The measurements.
+        cases: `case_table` of its rows.
+        detectors: The user's. The blur meter is added.
+        compares: Whether to score pairs too. Detectors of one photo still get each photo once.
+
+    Returns:
+        The scores, and by name the thresholds of the detectors that have some.
+    """
+    alone = partial(_table, run, cases, _first_of_each_photo(run.rows), False)
+    paired = partial(_table, run, cases, [number for number, row in enumerate(run.rows) if row.entry.reference], True)
+    parts = []
+    thresholds = {}
+    for name in detectors.names:
+        if name in detectors.functions:
+            parts.append(alone(name, partial(_function_score, run, name)))
+            continue
+        model, single_name = detectors.models[name], name
+        if compares:
+            parts.append(paired(name, partial(_pair_score, run, name)))
+            thresholds[name] = _bands(model.require_comparison()[1].thresholds)
+            single_name = PHOTO_ALONE.format(name)
+        parts.append(alone(single_name, partial(_photo_score, run, name)))
+        thresholds[single_name] = _bands(model.folder.card.thresholds)
+    if compares:
+        parts.append(paired(DISTANCE_ALONE, partial(_distance, run)))
+    parts.append(alone(blur_meter.NAME, lambda row: run.photo(row).blur))
+    return Scores.stacked(parts), thresholds
 
 
-def _matches(morphs: list[Entry], scored: dict[str, _Scored]) -> dict[str, Match]:
-    by_method = defaultdict(list)
-    for entry in morphs:
-        by_method[entry.method].append(scored[entry.path])
-    return {
-        method: Match.of([s.eye_distance for s in group if s.eye_distance], [s.tables for s in group])
-        for method, group in by_method.items()
-    }
+def own_match_scores(run: Collection, cases: Scores, entries: list[Entry], name: str) -> MatchScores:
+    """The distances that the run's own matcher, called `name`, found for its morphs and for impostor pairs."""
+    matcher = MatchScores(name, owners=reference_owners(cases))
+    finder = finder_of(run.instruments.first)
+    for row in run.rows:
+        if row.entry.is_morph and row.entry.reference:
+            photo, reference = run.photo(row).faces[finder], run.references[row.entry.reference][finder]
+            # An unfit reference says nothing of the morph, whereas a morph with no face to find has failed.
+            if isinstance(reference, FaceDescription):
+                distances = matcher.distances.setdefault(
+                    file_name(treatment_of(row.protocol, True), row.entry.name), {}
+                )
+                distances[row.entry.columns[REFERENCE]] = (
+                    math.nan if isinstance(photo, str) else distance(photo.embedding, reference.embedding)
+                )
+    genuine = distinct_photos([entry for entry in entries if not entry.is_morph])
+    photos = [(entry.subject, run.files[entry.path].treated[ORIGINAL].faces[finder]) for entry in genuine]
+    files = {entry.columns[REFERENCE]: entry.reference for entry in entries if entry.reference}
+    references = [(matcher.owners[key], run.references[files[key]][finder]) for key in files if key in matcher.owners]
+    matcher.impostors = _impostor_distances(photos, references)
+    return matcher
 
 
-def _score_file(models: list[Ticket], job: Job) -> _Scored:
-    path, treatments = job
+def _bands(thresholds: Thresholds) -> dict[str, float]:
+    return {"review": thresholds.review.score, "morph": thresholds.morph.score}
+
+
+def _first_of_each_photo(rows: list[Row]) -> list[int]:
+    firsts: dict[tuple[str, str, str], int] = {}
+    for number, row in enumerate(rows):
+        firsts.setdefault((row.protocol, row.entry.path, row.matched_to), number)
+    return list(firsts.values())
+
+
+def _table(
+    run: Collection, cases: Scores, numbers: list[int], in_pairs: bool, name: str, outcome_of: Callable[[Row], Outcome]
+) -> Scores:
+    """One detector's rows."""
+    outcomes = [outcome_of(run.rows[number]) for number in numbers]
+    chosen = cases[np.array(numbers, int)]
+    text = {"model": np.full(len(numbers), name, object), **chosen.text}
+    text["reason"] = np.array([outcome if isinstance(outcome, str) else "" for outcome in outcomes], object)
+    if not in_pairs:
+        text.pop(REFERENCE, None)
+    values = np.array([math.nan if isinstance(outcome, str) else outcome for outcome in outcomes], float)
+    return Scores(values, chosen.is_morph, text)
+
+
+def _function_score(run: Collection, name: str, row: Row) -> Outcome:
+    return run.function_scores[name, row.entry.path, row.treatment]
+
+
+def _photo_score(run: Collection, name: str, row: Row) -> Outcome:
+    return _score(run, name, run.photo(row).measurements[name])
+
+
+def _pair_score(run: Collection, name: str, row: Row) -> Outcome:
+    finder = finder_of(run.instruments.models[name])
+    return _score(run, name, _compared(run, row, finder, run.photo(row).measurements[name]))
+
+
+def _score(run: Collection, name: str, measurements: Measurements | str) -> Outcome:
+    if isinstance(measurements, str):
+        return measurements
+    return score(measurements, run.instruments.models[name].folder.card).score
+
+
+def _distance(run: Collection, row: Row) -> Outcome:
+    compared = _compared(run, row, finder_of(run.instruments.first), Measurements({}))
+    if isinstance(compared, str):
+        return compared
+    assert compared.distance is not None
+    return compared.distance
+
+
+def _compared(run: Collection, row: Row, finder: str, alone: Measurements | str) -> Measurements | str:
+    """A photo's measurements with its distance from the row's reference, or the first reason why there are none."""
+    assert row.entry.reference is not None
+    photo, reference = run.photo(row).faces[finder], run.references[row.entry.reference][finder]
+    if isinstance(alone, str):
+        return alone
+    if isinstance(photo, str):
+        return photo
+    if isinstance(reference, str):
+        return reference
     try:
-        data = read_bytes(path)
-        pages = decode(data)
-        portrait = models[0].screener.locator(pages)
-    except NotAssessed as refusal:
-        return _refused(refusal, models, job)
-    outcomes = {}
-    for treatment in treatments:
-        if isinstance(treatment, Match):
-            treated = [treatment.apply(portrait)]
-        elif treatment == ORIGINAL:
-            treated = pages
-        else:
-            # Seeded by content, so that a photo's noise does not depend on its name or its place in the set.
-            treated = [TREATMENTS[treatment](portrait, np.random.default_rng(list(sha256(data).digest())))]
-        known = {_finder_of(models[0]): portrait} if treated is pages else {}
-        outcomes[treatment] = _score_pages(models, treated, known)
-    return _Scored(outcomes, portrait.eye_distance, jpeg_tables(open_images(data)[0]))
+        return with_reference(alone, photo, reference)
+    except NotAssessed:
+        return "reference_is_a_copy"
 
 
-def _score_pages(models: list[Ticket], pages: list[Image.Image], located: dict[str, Portrait]) -> list[Outcome]:
-    """Models with the same finder and landmarks share one search for the face."""
-    outcomes: list[Outcome] = []
-    for model in models:
-        try:
-            if _finder_of(model) not in located:
-                located[_finder_of(model)] = model.screener.locator(pages)
-            score = model.screener.assess(located[_finder_of(model)]).score
-            assert score is not None
-            outcomes.append(score)
-        except NotAssessed as refusal:
-            outcomes.append(refusal.reason)
-    first = located.get(_finder_of(models[0]))
-    return [*outcomes, blur_meter.blur_score(first) if first else outcomes[0]]
-
-
-def _finder_of(model: Ticket) -> str:
-    card = model.folder.card
-    return card.checksums[LANDMARKS] + card.checksums.get(RETINAFACE, "")
-
-
-def _refused(refusal: NotAssessed, models: list[Ticket], job: Job) -> _Scored:
-    return _Scored({treatment: [refusal.reason] * (len(models) + 1) for treatment in job[1]})
+def _impostor_distances(
+    photos: list[tuple[str, FaceDescription | str]], references: list[tuple[str, FaceDescription | str]]
+) -> list[float]:
+    """Each side lists a person and a face. Every photo meets every other person's reference."""
+    people, embeddings = [], []
+    for side in (photos, references):
+        found = [(person, face.embedding) for person, face in side if isinstance(face, FaceDescription)]
+        if not found:
+            return []
+        found = found[:: math.ceil(len(found) / _MOST_IMPOSTORS_A_SIDE)]
+        people.append(np.array([person for person, _ in found]))
+        embeddings.append(np.array([embedding for _, embedding in found]))
+    return cdist(*embeddings)[people[0][:, None] != people[1]].tolist()

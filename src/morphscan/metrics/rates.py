@@ -1,7 +1,7 @@
 """Error rates of ISO/IEC 20059 and 30107-3.
 
-The tie rule: a score at or above a threshold is flagged. MACER (APCER) is the share of morphs not
-flagged, and BSCER (BPCER) is the share of genuine photos flagged.
+A photo is flagged when its score reaches a threshold. MACER is the share of morphs not flagged, and BSCER is
+the share of genuine photos flagged.
 """
 
 from dataclasses import dataclass
@@ -35,9 +35,11 @@ class Curve:
         return float(self.macer[self.bscer <= bscer + 1e-12].min())
 
     def bscer_at(self, macer: float) -> float:
+        """The lowest BSCER of any real threshold whose MACER is at most `macer`."""
         return float(self.bscer[self.macer <= macer + 1e-12].min())
 
     def summary(self) -> dict[str, float]:
+        """The usual operating points, under their keys in metrics.json. BPCER and APCER are BSCER and MACER."""
         return {
             "eer": self.eer,
             "auc": self.auc,
@@ -47,7 +49,11 @@ class Curve:
 
 
 class Ranking:
-    """Two sets of scores, sorted once, from which curves under any weights are cheap."""
+    """Two sets of scores, sorted once, from which curves under any weights are cheap.
+
+    Raises:
+        ValueError: A set is empty, or holds NaN.
+    """
 
     def __init__(self, *, bona_fide: ArrayLike, morph: ArrayLike) -> None:
         genuine, morphs = np.asarray(bona_fide, float), np.asarray(morph, float)
@@ -59,6 +65,7 @@ class Ranking:
         self._bona_fide, self._morph = ranks[: genuine.size], ranks[genuine.size :]
 
     def curve(self, bona_fide_weights: np.ndarray | None = None, morph_weights: np.ndarray | None = None) -> Curve:
+        """The curve when each score counts as often as its weight; once, with no weights."""
         return Curve(self._below(self._morph, morph_weights), 1 - self._below(self._bona_fide, bona_fide_weights))
 
     def _below(self, ranks: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -67,4 +74,5 @@ class Ranking:
 
 
 def curve(*, bona_fide: ArrayLike, morph: ArrayLike) -> Curve:
+    """The error rates of two sets of scores. Raises `ValueError` if a set is empty, or holds NaN."""
     return Ranking(bona_fide=bona_fide, morph=morph).curve()
