@@ -86,3 +86,20 @@ def test_a_doubtful_score_is_not_guessed(tmp_path, cell):
 def test_a_formula_is_defused_and_reads_back(cell):
     assert as_text(cell) == "'" + cell
     assert from_text(as_text(cell)) == cell
+
+
+def test_people_in_a_plain_folder_are_read_only_from_the_public_sets_names(tmp_path):
+    touch(tmp_path, "001_03.jpg", "02463d452.jpg", "100_2345.jpg", "IMG_001.jpg", "x/001.jpg")
+    assert [entry.columns.get("subject") for entry in read_genuine(tmp_path)] == ["001", "02463", None, None, None]
+
+
+def test_a_photo_may_have_several_references_but_one_label(tmp_path):
+    touch(tmp_path, "a.jpg", "x/b.jpg", "c.jpg")
+    (tmp_path / "manifest.csv").write_text("path,label,reference\na.jpg,morph,x\\b.jpg\n./a.jpg,morph,c.jpg\n")
+    assert [(entry.name, entry.reference) for entry in read_photos(tmp_path)] == [
+        ("a.jpg", str(tmp_path / "x/b.jpg")),
+        ("a.jpg", str(tmp_path / "c.jpg")),
+    ]
+    (tmp_path / "manifest.csv").write_text("path,label,reference\na.jpg,morph,x/b.jpg\na.jpg,genuine,c.jpg\n")
+    with pytest.raises(MorphscanError, match=r"row 3: an earlier row gives 'a\.jpg' another label"):
+        read_photos(tmp_path)

@@ -6,7 +6,7 @@ from morphscan.evaluation.trials import ORIGINAL_PATH, Trial
 
 _NOT_GROUPS = {
     *("model", "protocol", "path", ORIGINAL_PATH, "method", "matched_to", "reason", "subject"),
-    *("reference", "reference_subject", "first", "second"),
+    *("reference", "reference_subject", "first", "second", "made_from"),
 }
 # A column with more values than this names photos or people, not groups.
 _MOST_GROUPS = 50

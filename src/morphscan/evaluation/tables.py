@@ -77,7 +77,7 @@ def detail_tables(metrics: Metrics) -> dict[str, list[Table]]:
     detectors, tools = by_detector(metrics), tools_of(metrics)
     sections = {
         "Errors at the thresholds": _filled(_thresholds(detectors, tools)),
-        "Photos not assessed": _filled(_refusals(detectors), _assessed_only(detectors, tools)),
+        "Without the photos that were not assessed": _filled(_assessed_only(detectors, tools)),
         "Differences between detectors": _filled(_differences(metrics["differences"], tools)),
         "Do these morphs fool a matcher?": _attack(metrics, tools),
         "Operating points": _filled(_operating_points(detectors)),
@@ -128,7 +128,9 @@ def _mean_and_worst(measured: Metrics | None, key: str) -> Cell:
 
 
 def _not_assessed(measured: Metrics | None) -> Cell:
-    return (refused_of_all(measured) if measured else _NONE,)
+    if measured is None:
+        return (_NONE,)
+    return (refused_of_all(measured), *(f"{count} {reason}" for reason, count in measured["not_assessed"].items()))
 
 
 def _thresholds(detectors: dict[str, Metrics], tools: list[str]) -> Table:
@@ -140,16 +142,6 @@ def _thresholds(detectors: dict[str, Metrics], tools: list[str]) -> Table:
     ]
     header = ["Detector", "Measure", *tools, "Mean" if tools else "All"]
     return Table("thresholds", "Errors (%) at the review and morph thresholds", header, _without_repeats(rows), 2)
-
-
-def _refusals(detectors: dict[str, Metrics]) -> Table:
-    reasons = sorted({reason for measured in detectors.values() for reason in measured["not_assessed"]})
-    rows: list[list[Cell]] = [
-        [(name,), *((str(measured["not_assessed"].get(reason, 0)),) for reason in reasons), (refused_of_all(measured),)]
-        for name, measured in detectors.items()
-        if reasons
-    ]
-    return Table("not-assessed", "Photos or pairs not assessed, by reason", ["Detector", *reasons, "In all"], rows)
 
 
 def _assessed_only(detectors: dict[str, Metrics], tools: list[str]) -> Table:

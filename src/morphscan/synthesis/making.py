@@ -1,21 +1,20 @@
 """Morph files, for a pair of photos or for a folder."""
 
-import csv
 from collections.abc import Sequence
 from pathlib import Path
 from typing import cast, get_args
 
 import numpy as np
+from PIL import Image
 
-from morphscan.datasets.manifest import Entry
-from morphscan.datasets.tables import as_text
-from morphscan.display import progress_bar, say
+from morphscan.datasets.manifest import Entry, write_manifest
+from morphscan.display import progress_bar
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import replacing
 from morphscan.photos.decode import decode
 from morphscan.synthesis.morphs import METHODS, Maker, Method
-from morphscan.synthesis.pairing import look_alikes, looks
+from morphscan.synthesis.parents import Parent, choose_pairs, find_parents, with_references
 
 # A larger photo is reduced to this first: memory grows with it, and no passport keeps more.
 _LARGEST_EYE_DISTANCE = 300
@@ -23,16 +22,21 @@ _SURROUNDINGS = 10
 
 
 def known_methods(names: Sequence[str]) -> list[Method]:
-    """`all` stands for the methods that need no generator."""
+    """Each named method once; `all` is those that need no generator. Raises `MorphscanError` for an unknown name."""
     if unknown := set(names) - {"all", *get_args(Method)}:
         raise MorphscanError(f"Unknown method '{min(unknown)}'. Choose from all, {', '.join(get_args(Method))}.")
     named = cast(list[Method], [name for name in names if name != "all"])
-    return list(dict.fromkeys([*METHODS, *named])) if "all" in names else named
+    return list(dict.fromkeys([*METHODS, *named] if "all" in names else named))
 
 
 def morph_pair(
     first: Path, second: Path, output: Path, locator: Locator, method: Maker, share: float, seed: int
 ) -> None:
+    """Morph two photos into `output`, in the first one's frame. `share` and `seed` are as for `morph_folder`.
+
+    Raises:
+        MorphscanError: `output` exists or is not named as a picture, or a photo has no usable face.
+    """
     if output.exists():
         raise MorphscanError(f"{output} already exists. Choose another --output.")
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
@@ -55,58 +59,117 @@ def morph_folder(
     share: float,
     seed: int,
     count: int | None,
+    *,
+    references: bool = False,
+    min_eye_distance: float = 0,
 ) -> int:
-    """Morph each photo with a look-alike of its own split, and write a manifest. Returns the number made."""
-    pairs = _pairs(entries, locator)
+    """Write a labelled set: each photo morphed with a look-alike by every method, the parents, and manifest.csv.
+
+    Args:
+        entries: Genuine photos.
+        output: The folder to write.
+        locator: Finds the faces.
+        methods: Each method's name and function. All get the same pairs.
+        share: How much of the second face goes in.
+        seed: Varies the details, and which pairs are taken.
+        count: The most morphs to make, of all methods together.
+        references: Use only people with several photos: morph one, and list the others as references in pairs.csv.
+        min_eye_distance: Do not morph a face with fewer pixels between the eyes.
+
+    Returns:
+        The number of morphs made.
+
+    Raises:
+        MorphscanError: There are not two usable people, or `count` is less than the number of methods.
+    """
+    if count is not None and count < len(methods):
+        raise MorphscanError(f"Every method gets the same pairs, so --count must be at least {len(methods)}.")
+    parents = find_parents(entries, locator)
+    if references:
+        parents = with_references(parents)
+    pairs = choose_pairs([parent for parent in parents if parent.eye_distance >= min_eye_distance])
     if not pairs:
-        raise MorphscanError("Morphing needs usable photos of at least two people.")
-    rng = np.random.default_rng(seed)
-    order = rng.permutation(len(pairs))[:count]
-    output.mkdir(parents=True, exist_ok=True)
-    with (
-        (output / "manifest.csv").open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-        progress_bar() as bar,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(["path", "label", "method", "subject", "split", "first", "second"])
-        for number, pair in enumerate(bar.track(order, description="Morphing")):
-            (a, b), (method, make) = pairs[pair], methods[number % len(methods)]
-            morph = make(_parent(Path(a.path), locator), _parent(Path(b.path), locator), share, rng)
-            name = f"morph_{method}/{number:06}.png"
-            with replacing(output / name) as scratch:
-                morph.portrait.image.save(scratch, compress_level=1)
-            row = [
-                name,
-                "morph",
-                method,
-                f"{a.subject}+{b.subject}",
-                a.columns.get("split", "train"),
-                a.name,
-                b.name,
-            ]
-            writer.writerow(map(as_text, row))
-    return len(order)
-
-
-def _pairs(entries: list[Entry], locator: Locator) -> list[tuple[Entry, Entry]]:
-    splits: dict[str, list[tuple[Entry, np.ndarray]]] = {}
+        raise MorphscanError(
+            "--references needs at least two people with two different photos each, named in a `subject` column."
+            if references
+            else "Morphing needs usable photos of at least two people. If look-alikes were taken for one person, "
+            "name the people in a manifest's `subject` column."
+        )
+    order = np.random.default_rng(seed).permutation(len(pairs))[: count // len(methods) if count else None]
+    written = _SetWriter(output, locator)
     with progress_bar() as bar:
-        for entry in bar.track(entries, description="Finding faces"):
-            try:
-                vector = looks(locator(decode(entry.path)))
-            except NotAssessed as refusal:
-                say(f"Left out {entry.name}: {refusal.reason}")
-                continue
-            splits.setdefault(entry.columns.get("split", ""), []).append((entry, vector))
-    pairs = []
-    for group in splits.values():
-        partners = look_alikes(np.stack([vector for _, vector in group]), [entry.subject for entry, _ in group], 1)
-        pairs += [
-            (entry, group[partner][0])
-            for (entry, _), nearest in zip(group, partners, strict=True)
-            for partner in nearest
+        for number, place in enumerate(bar.track(order, description="Morphing")):
+            first, second = pairs[place]
+            portraits = written.add_parent(first), written.add_parent(second)
+            for method, make in methods:
+                # Seeded apart, so that a morph does not depend on which other methods were asked for.
+                morph = make(*portraits, share, np.random.default_rng([seed, number]))
+                written.add_morph(morph.portrait, number, method, share, first, second)
+    written.finish()
+    return len(order) * len(methods)
+
+
+class _SetWriter:
+    """Parents are cut and saved as morphs are, so that neither size nor format tells the two apart."""
+
+    def __init__(self, output: Path, locator: Locator) -> None:
+        self._output, self._locator = output, locator
+        self._files: dict[str, str] = {}
+        # Each manifest row, with the parents whose references go with it.
+        self._rows: list[tuple[dict[str, str], list[Parent]]] = []
+
+    def add_parent(self, parent: Parent) -> Portrait:
+        entry = parent.entry
+        portrait = _parent(Path(entry.path), self._locator)
+        if entry.path not in self._files:
+            self._files[entry.path] = self._save(portrait, f"raw/{len(self._files):06}.png")
+            self._rows.append((self._row(self._files[entry.path], "", "", [parent]), [parent]))
+            for reference in parent.references:
+                name = f"references/{len(self._files):06}.png"
+                self._files[reference.path] = self._save(_parent(Path(reference.path), self._locator), name)
+        return portrait
+
+    def add_morph(self, morph: Portrait, number: int, method: str, share: float, first: Parent, second: Parent) -> None:
+        parents = [first] if method == "self_blend" else [first, second]
+        name = self._save(morph, f"morph_{method}/{number:06}.png")
+        self._rows.append((self._row(name, method, f"{share:g}", parents), parents))
+
+    def finish(self) -> None:
+        rows = sorted(self._rows, key=lambda item: item[0]["method"])
+        write_manifest(self._output / "manifest.csv", [row for row, _ in rows])
+        pairs = [
+            row | {"reference": self._files[reference.path], "reference_subject": _person(parent)}
+            for row, parents in rows
+            for parent in parents
+            for reference in parent.references
         ]
-    return pairs
+        if pairs:
+            write_manifest(self._output / "pairs.csv", pairs)
+
+    def _row(self, name: str, method: str, share: str, parents: list[Parent]) -> dict[str, str]:
+        files = [self._files[parent.entry.path] for parent in parents]
+        return {
+            "path": name,
+            "label": "morph" if method else "bona_fide",
+            "method": method,
+            "subject": "+".join(map(_person, parents)),
+            "split": parents[0].entry.columns.get("split", "train"),
+            "share": share,
+            "first": files[0] if method else "",
+            "second": files[1] if len(files) > 1 else "",
+            "made_from": "+".join(parent.entry.name for parent in parents),
+        }
+
+    def _save(self, portrait: Portrait, name: str) -> str:
+        with replacing(self._output / name) as scratch:
+            # From the bare pixels, so that no metadata of a parent comes along.
+            Image.fromarray(np.asarray(portrait.image)).save(scratch, compress_level=1)
+        return name
+
+
+def _person(parent: Parent) -> str:
+    """A plus sign in a subject would read as two people."""
+    return parent.entry.subject.replace("+", " ")
 
 
 def _parent(path: Path, locator: Locator) -> Portrait:
