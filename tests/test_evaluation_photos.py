@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from conftest import COLLINS, HOPPER, MORPH, run
-from PIL import Image
+from PIL import Image, ImageOps
 
 from morphscan import MorphscanError, evaluate
 from morphscan.evaluation.functions import GuardedFunction, import_function
@@ -93,12 +93,13 @@ def test_a_function_that_cannot_be_imported_is_a_plain_error():
 
 
 def test_pairs_get_the_scores_that_check_gives(tmp_path, people, matcher, comparer):
-    second = people / "00.jpg"
+    second, collins = people / "00.jpg", tmp_path / "collins.png"
+    ImageOps.scale(Image.open(COLLINS), 1.6).save(collins)  # As it comes, the face is too small to be assessed.
     rows = [
         (HOPPER, "bona_fide", "h", second),
-        (COLLINS, "bona_fide", "c", COLLINS),
+        (collins, "bona_fide", "c", collins),
         (MORPH, "morph", "h+c", second),
-        (MORPH, "morph", "h+c", COLLINS),
+        (MORPH, "morph", "h+c", collins),
     ]
     with (tmp_path / "pairs.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("path", "label", "subject", "reference"), *rows])
@@ -113,8 +114,8 @@ def test_pairs_get_the_scores_that_check_gives(tmp_path, people, matcher, compar
     for model, expected in (
         ("default", [result.score for result in results]),
         ("distance_alone", [result.comparison["distance"] for result in results]),
-        ("default_photo_alone", [comparer.check(photo).score for photo in (HOPPER, COLLINS, MORPH)]),
-        ("width", [Image.open(photo).width for photo in (HOPPER, COLLINS, MORPH)]),
+        ("default_photo_alone", [comparer.check(photo).score for photo in (HOPPER, collins, MORPH)]),
+        ("width", [Image.open(photo).width for photo in (HOPPER, collins, MORPH)]),
     ):
         np.testing.assert_allclose(scores_of(scores, model), np.array(expected, float), atol=1e-4)
     published = json.loads((tmp_path / "out/metrics.json").read_text())["published"]
