@@ -89,6 +89,23 @@ def people(tmp_path_factory, portrait):
     return folder
 
 
+def another_photo(portrait, seed=0):
+    """Stands in for a second photo of the person: the face reshaped enough not to be a copy, and relit."""
+    head, rng = portrait.trimmed(4.5).scaled(66), np.random.default_rng(seed)
+    where = source_map(head.points, head.points + rng.normal(0, 1.6, head.points.shape), head.image.size)
+    light = Image.fromarray(rng.uniform(0.75, 1.1, (4, 4)).astype(np.float32)).resize(head.image.size)
+    pixels = remap(np.asarray(head.image), where) * np.asarray(light)[..., None]
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+@pytest.fixture(scope="session")
+def live(tmp_path_factory, portrait):
+    """The path of a reference for HOPPER."""
+    path = tmp_path_factory.mktemp("live") / "live.png"
+    another_photo(portrait).save(path)
+    return path
+
+
 @contextmanager
 def serving(*arguments, **environment):
     """A real service on a free loopback port: its process and its address."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from morphscan.errors import MorphscanError, Reason
     from morphscan.evaluation.run import evaluate
-    from morphscan.photos.decode import Source
+    from morphscan.photos.sources import Source
     from morphscan.screening.calibration import Calibration, calibrate
     from morphscan.screening.measure import Case
     from morphscan.screening.result import Comparison, Decision, Face, Identity, Result, ResultDict, ScoreThresholds
@@ -37,7 +37,7 @@ __all__ = [
 _MODULES = {
     "errors": ["MorphscanError", "Reason"],
     "evaluation.run": ["evaluate"],
-    "photos.decode": ["Source"],
+    "photos.sources": ["Source"],
     "screening.calibration": ["Calibration", "calibrate"],
     "screening.measure": ["Case"],
     "screening.result": ["Comparison", "Decision", "Face", "Identity", "Result", "ResultDict", "ScoreThresholds"],

@@ -16,6 +16,7 @@ from morphscan.photos.resize import reduce, rescale
 
 # A scan in which the largest face is smaller than this would miss faces of 40% its size.
 _CLEAR_VIEW = 175
+# A photo that is all face is searched at this long side, near the smallest face that dlib's detector sees.
 _CLOSE_UP = 160
 
 
@@ -61,7 +62,7 @@ class Found:
 
 
 def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
-    """The faces of the most convincing scan, the main one first."""
+    """Search `image` with `finder`, and return the faces of the most convincing scan, the main one first."""
     best: list[Found] = []
     best_factor = 1.0
     for factor, border in _scans(finder, image):
@@ -76,6 +77,7 @@ def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
             break
     if not best:
         return []
+    # Look once more, closer, if a second face of a similar size could have been too small for the scan.
     closer = min(1.3 * _CLEAR_VIEW / best[0].size, finder.sizes[-1] / max(image.size), 2.0)
     if best[0].size * best_factor < _CLEAR_VIEW and closer > best_factor:
         others = _look(finder, _scaled(image, closer), 0, best[0].turns, image.size)

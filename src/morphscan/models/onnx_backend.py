@@ -96,7 +96,7 @@ def _providers(device: str, available: list[str]) -> list[object]:
         return [_CPU]
     cuda = re.fullmatch(r"cuda(?::(\d+))?", device)
     if not cuda:
-        raise MorphscanError(f"This model's networks cannot run on device '{device}'. Use cpu, cuda or cuda:N.")
+        raise MorphscanError(f"This model's networks cannot run on device '{device}'. Use cpu or cuda.")
     if _CUDA not in available:
         raise MorphscanError(f"Device '{device}' needs onnxruntime-gpu installed in place of onnxruntime.")
     # TF32 would move scores away from those that the thresholds were set on.

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -12,14 +11,21 @@ import numpy as np
 from morphscan.datasets.layouts import read_genuine
 from morphscan.datasets.manifest import Entry
 from morphscan.errors import MorphscanError
-from morphscan.matching.file import NO_MATCHER, MatcherFile, MatcherName, find_matcher
+from morphscan.matching.file import NO_MATCHER, VARIABLE, MatcherFile, MatcherName, find_matcher
 from morphscan.metrics.bound import lowest_rate, photos_needed
 from morphscan.models.calibrated import MatcherScaling, PairCalibration, Thresholds
 from morphscan.models.card import Card
 from morphscan.models.folder import Folder, ModelName, open_folder, require_vacant, write_folder
 from morphscan.screening.cost import Cost, estimate_cost, measure_morphs
 from morphscan.screening.fusion import photo_deviations
-from morphscan.screening.genuine import Instruments, Sample, Selection, select_pairs_by_subject, select_photos
+from morphscan.screening.genuine import (
+    Instruments,
+    Sample,
+    Selection,
+    by_subject,
+    select_pairs_by_subject,
+    select_photos,
+)
 from morphscan.screening.model_reference import ModelReference
 from morphscan.screening.scoring import pair_score, score
 from morphscan.screening.thresholds import (
@@ -112,18 +118,23 @@ def calibrate(
     instruments = Instruments(ModelReference(folder, device))
     if pairs:
         instruments = _for_pairs(folder, device, matcher, matcher_scaling)
+    elif matcher_scaling or (matcher and Path(matcher) != Path(os.environ.get(VARIABLE, ""))):
+        # A matcher that is only in the environment says nothing of what the user meant.
+        raise MorphscanError(
+            f"{genuine} lists no references, so the matcher would not be used. "
+            "Give a manifest with a column 'reference', or add --pairs-by-subject, or leave the matcher out."
+        )
     with instruments.pool(workers) as pool:
+        # Too few people are refused before any photo is read, and again once the unfit ones are known.
         if pairs_by_subject:
-            people = _by_subject(entries, genuine)
-            paired = [photos for photos in people if len(photos) > 1]
-            _require_enough(len(paired), false_alarms, noun)
-            selection = select_pairs_by_subject(paired, instruments, pool)
-            selection.unpaired += len(people) - len(paired)
+            _require_subjects(entries, genuine)
+            people = by_subject(entries)
+            _require_enough(sum(len(photos) > 1 for photos in people), false_alarms, noun)
+            selection = select_pairs_by_subject(people, instruments, pool)
         else:
-            rows = [entry for entry in entries if entry.reference or not pairs]
-            _require_enough(len({entry.subject for entry in rows}), false_alarms, noun)
-            selection = select_photos(rows, instruments, pool)
-            selection.unpaired += len(entries) - len(rows)
+            listed = {entry.subject for entry in entries if entry.reference or not pairs}
+            _require_enough(len(listed), false_alarms, noun)
+            selection = select_photos(entries, instruments, pool)
         samples = selection.samples
         _require_enough(len(samples), false_alarms, noun, _left_out(selection))
         file, false_matches = instruments.model.matcher, None
@@ -135,8 +146,6 @@ def calibrate(
             card = folder.card.model_copy(update={"thresholds": thresholds})
         made = measure_morphs(samples, morphs, instruments, pool)
     write_folder(card.model_copy(update={"name": output.resolve().name}), folder.path, output)
-    refused = selection.not_assessed.total()
-    refused_share = refused / (refused + len(samples) + selection.repeats + selection.same_people)
     had_thresholds = file is None or _is_calibrated_for(folder.card, file, instruments.scaling)
     scored = zip((sample.path for sample in samples), _scores(samples, card).tolist(), strict=True)
     return Calibration(
@@ -149,8 +158,8 @@ def calibrate(
         unpaired=selection.unpaired,
         pairs=pairs,
         false_matches=false_matches,
-        before=estimate_cost(folder.card, samples, refused_share, made, fitted=False) if had_thresholds else None,
-        after=estimate_cost(card, samples, refused_share, made, fitted=True),
+        before=estimate_cost(folder.card, selection, made, fitted=False) if had_thresholds else None,
+        after=estimate_cost(card, selection, made, fitted=True),
     )
 
 
@@ -191,15 +200,11 @@ def _is_calibrated_for(card: Card, matcher: MatcherFile, scaling: MatcherScaling
     return card.pairs is not None and (card.pairs.matcher, card.pairs.scaling) == (matcher.hash, scaling)
 
 
-def _by_subject(entries: list[Entry], origin: object) -> list[list[Entry]]:
+def _require_subjects(entries: list[Entry], origin: object) -> None:
     if any(entry.reference for entry in entries):
         raise MorphscanError(f"{origin} names its references already. Leave out --pairs-by-subject.")
     if not any(entry.columns.get("subject") for entry in entries):
         raise MorphscanError(f"{origin}: --pairs-by-subject needs a manifest with a column 'subject'.")
-    people = defaultdict(list)
-    for entry in entries:
-        people[entry.subject].append(entry)
-    return list(people.values())
 
 
 def _require_options(false_alarms: float, scaling: str | None, morphs: int) -> None:

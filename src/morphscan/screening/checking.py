@@ -1,7 +1,6 @@
 """From a case to its result, in this process. Whatever is wrong with a photo becomes a result too."""
 
 import hashlib
-import os
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from PIL import Image
 from morphscan.errors import OUT_OF_MEMORY, NotAssessed, is_out_of_memory
 from morphscan.faces.locate import Portrait
 from morphscan.models.model import Model
-from morphscan.photos.decode import decode, read_bytes
+from morphscan.photos.decode import decode
+from morphscan.photos.sources import read_bytes, source_name
 from morphscan.screening.heatmap import heatmap
 from morphscan.screening.measure import Case, FaceDescription, ReferenceNotAssessed, about_the_reference, measure
 from morphscan.screening.model_reference import ModelReference, load_matcher, load_model
@@ -61,7 +61,7 @@ def examine_case(model: ModelReference, case: Case, loaded: Model | None = None)
     remarks = [_NOT_THE_SAME_PERSON if scored.same_person is False else None, portrait.note]
     box = np.clip(portrait.box, 0, (*image.size, *image.size)).round().astype(int).tolist()
     result = Result(
-        path=_name_of(case.photo),
+        path=source_name(case.photo),
         decision=scored.decision,
         reason=None,
         message=" ".join(filter(None, remarks)) or None,
@@ -96,7 +96,7 @@ def refused(
     alone = model.folder.card.thresholds
     thresholds = alone if case.reference is None else model.require_comparison()[1].thresholds
     return Result(
-        path=_name_of(case.photo),
+        path=source_name(case.photo),
         decision="not_assessed",
         reason=refusal.reason,
         message=refusal.message,
@@ -139,7 +139,7 @@ def _comparison(
         return None
     matcher, _ = model.require_comparison()
     return {
-        "reference": _name_of(case.reference),
+        "reference": source_name(case.reference),
         "distance": distance,
         "same_person": same_person,
         "matcher": {"name": matcher.name, "hash": matcher.hash},
@@ -149,7 +149,3 @@ def _comparison(
 
 def _identity(model: ModelReference) -> Identity:
     return {"name": model.folder.card.name, "hash": model.folder.hash}
-
-
-def _name_of(photo: object) -> str | None:
-    return os.fspath(photo) if isinstance(photo, str | os.PathLike) else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from morphscan.errors import NotAssessed
 from morphscan.models.card import Card
-from morphscan.screening.genuine import Instruments, Sample, run_all
+from morphscan.screening.genuine import Instruments, Sample, Selection, run_all
 from morphscan.screening.measure import Case, Measurements, describe, locate, measure, with_reference
 from morphscan.screening.model_reference import load_model
 from morphscan.screening.scoring import score
@@ -67,20 +67,20 @@ def measure_morphs(samples: Sequence[Sample], count: int, instruments: Instrumen
     return morphs
 
 
-def estimate_cost(card: Card, genuine: Sequence[Sample], refused_share: float, morphs: Morphs, fitted: bool) -> Cost:
+def estimate_cost(card: Card, selection: Selection, morphs: Morphs, fitted: bool) -> Cost:
     """Work out what to expect at the thresholds of `card`.
 
     Args:
         card: The model before or after calibration.
-        genuine: One sample for each person.
-        refused_share: The share of the user's photos that could not be assessed.
+        selection: The user's genuine photos or pairs.
         morphs: From `measure_morphs`.
-        fitted: Whether the thresholds were set on `genuine`. A threshold that k of these n reach is then reached by
+        fitted: Whether the thresholds were set on `selection`. A threshold that k of these n reach is then reached by
             (k + 1) / (n + 1) of future photos, on average, rather than by k / n.
     """
+    genuine = selection.samples
     flagged, morph = _flagged_and_morph(card, [sample.measurements for sample in genuine])
     unseen = 1 if fitted else 0
-    not_assessed = round(APPLICATIONS * refused_share)
+    not_assessed = round(APPLICATIONS * selection.refused_share)
     assessed = APPLICATIONS - not_assessed
     flagged, morph = (round(assessed * (count + unseen) / (len(genuine) + unseen)) for count in (flagged, morph))
     bands = {"bona_fide": assessed - flagged, "review": flagged - morph, "morph": morph, "not_assessed": not_assessed}

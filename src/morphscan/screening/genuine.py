@@ -1,6 +1,6 @@
 """Measuring a user's genuine photos or pairs, and choosing one for each person. Calibration fits on what is chosen."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -77,11 +77,21 @@ class Selection:
     unpaired: int = 0
     not_assessed: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def refused_share(self) -> float:
+        """The share of the measured rows that could not be assessed."""
+        refused = self.not_assessed.total()
+        return refused / (refused + len(self.samples) + self.repeats + self.same_people)
+
 
 def select_photos(entries: Sequence[Entry], instruments: Instruments, pool: Pool) -> Selection:
-    """Measure the entries in `pool`, each with its reference if it has one, and keep each person's first."""
-    selection = Selection()
-    for outcome in run_all(pool, partial(_measure_entry, instruments), entries, "Scoring"):
+    """Measure the entries in `pool`, each with its reference if it has one, and keep each person's first.
+
+    With a matcher, entries that have no reference are left out.
+    """
+    rows = [entry for entry in entries if entry.reference or instruments.model.matcher is None]
+    selection = Selection(unpaired=len(entries) - len(rows))
+    for outcome in run_all(pool, partial(_measure_entry, instruments), rows, "Scoring"):
         if isinstance(outcome, NotAssessed):
             selection.not_assessed[outcome.reason] += 1
         else:
@@ -89,10 +99,19 @@ def select_photos(entries: Sequence[Entry], instruments: Instruments, pool: Pool
     return _independent(selection)
 
 
+def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Return each person's entries, in the order of the list."""
+    people = defaultdict(list)
+    for entry in entries:
+        people[entry.subject].append(entry)
+    return list(people.values())
+
+
 def select_pairs_by_subject(people: Sequence[Sequence[Entry]], instruments: Instruments, pool: Pool) -> Selection:
     """Make one pair of each person's photos: the first that can be assessed, with the first other that can serve."""
-    selection = Selection()
-    for outcome in run_all(pool, partial(_first_pair, instruments), people, "Scoring"):
+    with_several = [photos for photos in people if len(photos) > 1]
+    selection = Selection(unpaired=len(people) - len(with_several))
+    for outcome in run_all(pool, partial(_first_pair, instruments), with_several, "Scoring"):
         if isinstance(outcome, NotAssessed):
             selection.not_assessed[outcome.reason] += 1
         elif outcome is None:

@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from morphscan.errors import OUT_OF_MEMORY, MorphscanError, NotAssessed
-from morphscan.photos.decode import Source, decode, read_bytes
+from morphscan.photos.decode import decode
+from morphscan.photos.sources import Source, read_bytes
 from morphscan.screening.checking import check_case, naming_the_photo, refused
 from morphscan.screening.measure import Case, about_the_reference
 from morphscan.screening.model_reference import ModelReference, load_model

@@ -15,7 +15,9 @@ from morphscan.matching.file import NO_MATCHER
 from morphscan.matching.matchers import Matcher, distance
 from morphscan.models.card import Card
 from morphscan.models.model import Evidence
-from morphscan.photos.decode import Source, decode
+from morphscan.photos.decode import decode
+from morphscan.photos.resolution import advice_for_small_face
+from morphscan.photos.sources import Source
 
 # A matcher reads a face's shape, not its fine texture, so a reference may be about half the size of a photo.
 MIN_REFERENCE_EYE_DISTANCE = 30
@@ -156,10 +158,10 @@ def locate(photo: Source | Portrait, model: Measurer) -> Portrait:
     return photo if isinstance(photo, Portrait) else model.locator(decode(photo))
 
 
-def _require_size(portrait: Portrait, least: float, user: str) -> None:
+def _require_size(portrait: Portrait, least: float, needed_by: str) -> None:
     if portrait.eye_distance < least:
         raise NotAssessed(
             "face_too_small",
-            f"The eyes are {int(portrait.eye_distance)} px apart, and {user} needs {least:.0f}. "
-            "Send the photo at its original size.",
+            f"The eyes are {int(portrait.eye_distance)} px apart, and {needed_by} needs {least:.0f}. "
+            + advice_for_small_face(portrait.image, portrait.eye_distance, least),
         )

@@ -9,7 +9,9 @@ from PIL import Image
 from morphscan.faces.crop import cut, eye_frame
 from morphscan.faces.locate import Portrait
 
+# A fingerprint keeps this many cosine waves each way. Finer ones change when a photo is resized or saved again.
 _SIDE = 12
+# Fingerprints this near are of one photo. Resized and compressed copies lie within about 0.13 of their original.
 _SAME = 0.16
 # Near fingerprints are sought by their broadest waves alone, since a search tree is slow in many dimensions.
 _SEARCHED = 16
@@ -25,7 +27,7 @@ def fingerprint(portrait: Portrait) -> np.ndarray:
 
 
 def first_copies(fingerprints: np.ndarray) -> list[int]:
-    """The indices of the photos that repeat no earlier one."""
+    """Return the indices of the photos that repeat no earlier one, given each photo's `fingerprint`."""
     from scipy.spatial import KDTree  # Slow to import, and a comparison does not need it.
 
     if not len(fingerprints):

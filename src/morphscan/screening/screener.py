@@ -11,7 +11,7 @@ from morphscan.faces.locate import Portrait
 from morphscan.matching.file import MatcherName
 from morphscan.models.folder import ModelName
 from morphscan.models.model import Model
-from morphscan.photos.decode import Source
+from morphscan.photos.sources import Source
 from morphscan.screening.checking import check_case, examine_case, refused
 from morphscan.screening.isolated import check_in_workers
 from morphscan.screening.measure import Case
