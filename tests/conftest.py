@@ -2,11 +2,9 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -104,22 +102,3 @@ def live(tmp_path_factory, portrait):
     path = tmp_path_factory.mktemp("live") / "live.png"
     another_photo(portrait).save(path)
     return path
-
-
-@contextmanager
-def serving(*arguments, **environment):
-    """A real service on a free loopback port: its process and its address."""
-    command = [*COMMAND, "serve", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as process:
-        try:
-            address = process.stderr.readline().split()[-1]
-            httpx.get(f"{address}/healthz", timeout=60).raise_for_status()
-            yield process, address
-        finally:
-            process.terminate()
-
-
-@pytest.fixture(scope="session")
-def service():
-    with serving("--workers", 1, "--queue", 6, "--queue-mb", 4) as (_, address):
-        yield address

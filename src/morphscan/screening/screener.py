@@ -1,26 +1,19 @@
 """The library's entry point for screening."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import lru_cache
 
 from PIL import Image
 
-from morphscan.errors import NotAssessed
-from morphscan.faces.locate import Portrait
 from morphscan.matching.file import MatcherName
 from morphscan.models.folder import ModelName
 from morphscan.models.model import Model
 from morphscan.photos.sources import Source
-from morphscan.screening.checking import check_case, examine_case, refused
+from morphscan.screening.checking import examine_case
 from morphscan.screening.isolated import check_in_workers
 from morphscan.screening.measure import Case
-from morphscan.screening.model_reference import ModelReference, load_matcher, open_model
-from morphscan.screening.result import Result, ScoreThresholds
-from morphscan.screening.scoring import score_thresholds
+from morphscan.screening.model_reference import load_matcher, open_model
+from morphscan.screening.result import Result
 from morphscan.workers import TIME_LIMIT
-
-CRASHED = NotAssessed("unreadable", "Reading this file ended the worker process. It may be damaged; get a fresh copy.")
 
 
 class Screener:
@@ -41,7 +34,6 @@ class Screener:
         self.model = Model(self.model_reference.folder, device)
         self.card = self.model.card
         self.locator = self.model.locator
-        self.ticket = Ticket(self.model_reference.folder, device)
         if matcher:
             load_matcher(self.model_reference)
 
@@ -86,36 +78,3 @@ class Screener:
             MorphscanError: `photos` is one photo, a number is not positive, or as for `check`.
         """
         return check_in_workers(self.model_reference, photos, workers, time_limit)
-
-    def assess(self, portrait: Portrait) -> Result:
-        result = examine_case(self.model_reference, Case(portrait), self.model)[0]
-        if result.reason:
-            raise NotAssessed(result.reason, result.message or "")
-        return result
-
-
-@dataclass(frozen=True)
-class Ticket(ModelReference):
-    """Goes when its callers have moved to `ModelReference`."""
-
-    @property
-    def thresholds(self) -> ScoreThresholds:
-        return score_thresholds(self.folder.card.thresholds)
-
-    @property
-    def screener(self) -> Screener:
-        return _loaded(self.folder.reference, self.folder.hash, self.device)
-
-    def check(self, photo: Source) -> Result:
-        return check_case(self, Case(photo))
-
-    def crashed(self, photo: Source) -> Result:
-        return self.refuse(photo, CRASHED)
-
-    def refuse(self, photo: Source, refusal: NotAssessed) -> Result:
-        return refused(self, Case(photo), refusal)
-
-
-@lru_cache(maxsize=16)
-def _loaded(path: str, expected: str, device: str) -> Screener:
-    return Screener(path, device)
