@@ -96,6 +96,7 @@ def test_going_down_the_list_shows_every_photo_and_marks_those_unseen(page, resu
     expect(page.locator("#status")).to_contain_text("40 of 40 checked: 40 flagged")
     assert shown == names[:30]
     assert page.locator("#rows .name").all_inner_texts() == names
+    assert page.locator("#row-39 .name").bounding_box()["width"] > 100
     unseen = page.locator("#rows .unseen .name").all_inner_texts()
     assert "30.jpg" not in unseen
     assert unseen[-9:] == names[31:]
@@ -168,9 +169,9 @@ def test_photos_wait_for_a_key_a_stopped_service_and_a_busy_one(page, result):
 
 
 def test_a_sideways_scan_opens_upright_on_its_own_pixels(page):
-    scan = Image.new("RGB", (2480, 3508), "white")
-    scan.paste(Image.open(HOPPER).resize((1024, 1200)).rotate(90, expand=True), (1200, 2300))
-    irises = [(1200 + 2 * y, 2300 + 1024 - 2 * x) for x, y in IRISES]
+    scan = Image.new("RGB", (1240, 2600), "white")
+    scan.paste(Image.open(HOPPER).resize((1024, 1200)).rotate(90, expand=True), (20, 1500))
+    irises = [(20 + 2 * y, 1500 + 1024 - 2 * x) for x, y in IRISES]
     add(page, {"scan.bmp": encoded(scan, "BMP")})
     left, right = on_screen(page, irises)
     pane = page.locator("#photo-pane").bounding_box()
@@ -222,6 +223,9 @@ def test_a_reference_stands_level_at_one_scale_and_flips_in_place(page):
     assert on_screen(page, IRISES) == pytest.approx(reference, abs=8)
     expect(page.locator("#status")).to_contain_text("1 of 1 checked")
     assert download(page)[0]["comparison_reference"] == "live.png"
+    page.click("#remove-reference")
+    expect(page.locator("#status")).to_contain_text("1 of 1 checked")
+    assert download(page)[0]["comparison"] == ""
 
 
 def test_a_session_by_keyboard_keeps_text_as_text(page, screener):
@@ -250,6 +254,8 @@ def test_a_session_by_keyboard_keeps_text_as_text(page, screener):
 
     page.keyboard.press("Enter")
     expect(page.locator("#advice")).to_contain_text("has not passed")
+    page.keyboard.type("au")
+    expect(page.locator("#status")).to_contain_text("1 decided")
     page.keyboard.press("p")
     expect(page.locator("#saved")).to_contain_text("Every case is decided")
     page.click("#clear")

@@ -108,6 +108,24 @@ def test_a_verdict_does_not_carry_over_to_other_bytes(tmp_path, screener):
     assert key("a" * 64) == key("a" * 64) != key("b" * 64)
 
 
+def test_a_long_list_draws_only_the_rows_in_reach(tmp_path, screener):
+    result = screener.check(b"").to_dict() | {"path": "\udcff.jpg", "file_state": "1"}
+    rows = [result | {"id": f"A-{number}", "file_id": f"f{number}"} for number in range(5000)]
+    (tmp_path / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with chromium() as browser, watched_page(browser) as page, reviewing(tmp_path / "results.jsonl") as (_, address):
+        page.goto(address)
+        expect(page.locator("#status")).to_contain_text("0 of 5000 decided")
+        page.keyboard.press("End")
+        expect(page.locator("#row-4999")).to_be_in_viewport()
+        page.keyboard.type("an")
+        expect(page.locator("#row-0")).to_be_in_viewport()
+        expect(page.locator("#status")).to_contain_text("1 of 5000 decided")
+        page.evaluate("document.getElementById('list').scrollTop = document.getElementById('rows').offsetHeight / 2")
+        expect(page.locator("#row-2500 .name")).to_have_text("A-2500")
+        assert page.get_by_role("option").count() < 150
+    assert [verdict.id for verdict in VerdictsFile(tmp_path / "results.verdicts.jsonl").latest.values()] == ["A-4999"]
+
+
 @pytest.mark.parametrize("ending", [b"\n", b"", b'\n{"format": 1, "case": "c3", "verd'])
 def test_a_stored_verdicts_file_opens_and_grows(tmp_path, screener, ending):
     path = tmp_path / "verdicts.jsonl"

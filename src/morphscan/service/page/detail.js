@@ -20,6 +20,7 @@ export function drawDetail() {
   setText($("advice"), sentences(words.advice, (result ?? failure)?.message));
   setText($("notices"), noticesOf(item));
   setText($("add-reference"), referenceName(item) ? "Change reference" : "Add reference");
+  $("remove-reference").hidden = !item.reference;
   $("figures").hidden = result?.score == null;
   if (result?.score != null && result !== drawnResult) drawFigures(result);
 }
@@ -27,19 +28,19 @@ export function drawDetail() {
 const referenceName = (item) => item.reference?.name ?? item.result?.comparison?.reference;
 
 export function noticesOf(item) {
-  const { notices = [], result } = picturesOf(item) ?? {};
-  if (!item.reference) return sentences(...notices);
-  if (!state.canCompare) {
-    return sentences(...notices, "The reference that you added is not part of the score: the server has no matcher.");
-  }
-  // A stored result is never replaced, so what the new reference gives is told beside it.
-  const fresh = state.reviewing && result && sentences(
-    `With the reference that you added: ${STATES[result.decision].title}`,
-    result.score == null ? "" : `(${scoreWords(result.score)}).`,
-    result.comparison && comparisonWords(result.comparison),
-    result.message,
-  );
-  return sentences(...notices, fresh);
+  const pictures = picturesOf(item);
+  return sentences(...(pictures?.notices ?? []), item.reference && pictures && addedReferenceWords(pictures.result));
+}
+
+// A stored result is never replaced, so what a reference that was added in review gives is told beside it.
+function addedReferenceWords(result) {
+  const notScored = "The reference that you added is not part of the score";
+  if (!state.canCompare) return `${notScored}: the server has no matcher.`;
+  if (!state.reviewing) return "";
+  if (!result) return `${notScored}.`;
+  const figures = result.score == null ? "" : `, score ${scoreWords(result.score)}`;
+  const outcome = `With the reference that you added: ${STATES[result.decision].title}${figures}.`;
+  return sentences(outcome, comparisonWords(result.comparison), result.message);
 }
 
 function drawFigures(result) {
@@ -52,7 +53,7 @@ function drawFigures(result) {
   setText($("thresholds"), `${thresholdWords(thresholds)} It is not a probability.`);
   setText($("comparison"), comparison ? comparisonWords(comparison) : "");
   const eyes = face && `The eyes are ${Math.round(face.eye_distance)} px apart.`;
-  setText($("face"), sentences("A typical genuine photo scores 0.25 on each.", eyes));
+  setText($("face"), sentences("A typical genuine photo scores 0.25 on each detector.", eyes));
   $("detectors").replaceChildren(...Object.entries(detectors).map(([name, value]) => {
     const bar = element("progress", { value, ariaLabel: detectorWords(name) });
     return element("li", {}, element("span", {}, detectorWords(name)), scoreWords(value), bar);

@@ -3,7 +3,7 @@ import { $ } from "./dom.js";
 import { state, step } from "./state.js";
 
 const BUTTONS = {
-  a: "accept", r: "reject", p: "new_photo", n: "next",
+  a: "accept", r: "reject", p: "new_photo", u: "withdraw", n: "next",
   "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", 0: "fit-face", w: "fit-photo",
   h: "heat", f: "flip", s: "side-by-side",
 };

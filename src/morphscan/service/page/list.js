@@ -19,7 +19,7 @@ export function drawList() {
   if (current && (revealed?.item !== current || revealed.place !== place)) reveal(place);
   revealed = { item: current, place };
   $("list").setAttribute("aria-activedescendant", current ? `row-${place}` : "");
-  drawRows();
+  drawRows({ refill: true });
   setText($("status"), summary());
 }
 
@@ -28,7 +28,8 @@ function reveal(place) {
   list.scrollTop = Math.min(place * height, Math.max(list.scrollTop, (place + 1) * height - list.clientHeight));
 }
 
-function drawRows() {
+// Scrolling changes no row that exists, so only a change of state has to `refill` them.
+function drawRows({ refill }) {
   const [list, height] = [$("list"), rowHeight() || 1];
   const first = Math.max(0, Math.floor(list.scrollTop / height) - SPARE_ROWS);
   const last = Math.ceil((list.scrollTop + list.clientHeight) / height) + SPARE_ROWS;
@@ -39,10 +40,11 @@ function drawRows() {
     rows.delete(item);
   }
   wanted.forEach((item, offset) => {
-    if (!rows.has(item)) rows.set(item, newRow(item));
+    const isNew = !rows.has(item);
+    if (isNew) rows.set(item, newRow(item));
     const [row, standing] = [rows.get(item), $("rows").children[offset]];
     if (row !== standing) $("rows").insertBefore(row, standing ?? null);
-    fillRow(row, item, first + offset);
+    if (isNew || refill) fillRow(row, item, first + offset);
   });
 }
 
@@ -79,8 +81,8 @@ function summary() {
   return `${cases.length - count("waiting", "failed")} of ${cases.length} checked: ${found}${failed} ${decided} decided.`;
 }
 
-$("list").addEventListener("scroll", drawRows);
-addEventListener("resize", drawRows);
+$("list").addEventListener("scroll", () => drawRows({ refill: false }));
+addEventListener("resize", () => drawRows({ refill: false }));
 $("list").addEventListener("keydown", (event) => {
   const page = Math.floor($("list").clientHeight / rowHeight());
   const distance = { PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];

@@ -39,7 +39,7 @@ function openReview({ name, examiner, verdicts_file, cases }) {
   setText($("subject"), name);
   setText($("model"), `Verdicts go to ${verdicts_file}`);
   setText($("empty-title"), "Nothing to review: no row is flagged or unassessed");
-  $("examiner").value = examiner;
+  $("examiner").value = sessionStorage.getItem("examiner") ?? examiner;
   state.cases = cases.map((row) => newCase({ ...row, name: row.result.path }));
   sortBySuspicion();
   choose(state.cases.find((item) => !isDecided(item)) ?? state.current);
@@ -59,6 +59,12 @@ async function start() {
   }
 }
 
+function useReference(item, file) {
+  item.reference = file;
+  if (state.canCompare && !state.reviewing) checkAgain(item);
+  changed();
+}
+
 $("key-form").addEventListener("submit", async (event) => {
   event.preventDefault();
   const key = $("key").value.trim();
@@ -75,12 +81,15 @@ $("key-form").addEventListener("submit", async (event) => {
 
 $("add-reference").addEventListener("click", () => $("reference-file").click());
 $("reference-file").addEventListener("change", ({ target }) => {
-  const item = state.current;
-  item.reference = target.files[0] ?? item.reference;
+  if (target.files.length) useReference(state.current, target.files[0]);
   target.value = "";
-  if (state.canCompare && !state.reviewing) checkAgain(item);
-  changed();
 });
+$("remove-reference").addEventListener("click", () => {
+  useReference(state.current, null);
+  $("add-reference").focus();
+});
+// A reload must not put the login name back under her verdicts.
+$("examiner").addEventListener("change", ({ target }) => sessionStorage.setItem("examiner", target.value));
 
 $("sort").addEventListener("click", () => {
   sortBySuspicion();

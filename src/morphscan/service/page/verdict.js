@@ -7,6 +7,8 @@ import { VERDICTS } from "./words.js";
 
 const SAVE_SECONDS = 10;
 const RETRY_SECONDS = 2;
+// A note is saved after such a pause in her typing, and when she leaves it.
+const TYPING_PAUSE_SECONDS = 2;
 // Saves go out one after another, so that the last one made is the last one stored.
 let saving = Promise.resolve();
 
@@ -22,6 +24,7 @@ export function drawVerdict() {
     $(name).ariaPressed = String(name === verdict);
     $(name).disabled = stateOf(item) === "waiting";
   }
+  $("withdraw").disabled = !verdict;
   if ($("note").value !== note) $("note").value = note;
   $("saved").classList.toggle("problem", Boolean(item.saveProblem));
   setText($("saved"), savedWords(item));
@@ -67,16 +70,18 @@ async function record(item, draft) {
   return call(`v1/review/${item.key}/verdict`, { ...request, seconds: SAVE_SECONDS });
 }
 
-for (const verdict of Object.keys(VERDICTS)) {
-  $(verdict).addEventListener("click", () => {
-    edit(state.current, { verdict });
-    save(state.current);
-    changed();
-  });
+function decide(verdict) {
+  edit(state.current, { verdict });
+  save(state.current);
+  changed();
 }
 
-// The note is saved after a pause in her typing, and when she leaves it.
-const TYPING_PAUSE_SECONDS = 2;
+for (const verdict of Object.keys(VERDICTS)) $(verdict).addEventListener("click", () => decide(verdict));
+$("withdraw").addEventListener("click", () => {
+  decide(null);
+  $("accept").focus();
+});
+
 let typing = { item: null, timer: 0 };
 
 function saveNote() {

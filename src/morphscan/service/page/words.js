@@ -31,6 +31,7 @@ export const thresholdWords = ({ review, morph }) =>
   `Closer look from ${scoreWords(review)}; likely morph from ${scoreWords(morph)}.`;
 
 export function comparisonWords({ distance, same_person }) {
+  if (distance == null) return "No comparison was made.";
   const finding = same_person ? "near enough for one person" : "too far for one person";
   return `Distance to the reference ${scoreWords(distance)}: ${finding}.`;
 }
