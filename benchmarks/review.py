@@ -87,8 +87,8 @@ def take_picture(page: Page, scratch: Path, picture: Path) -> None:
         page.goto(address)
         page.get_by_role("option").filter(has_text="A-101").click()
         page.locator("#reference-pane image.detail").wait_for()
-        page.keyboard.type("hrtDoubled frame of the glasses.\n")
-        page.locator("#report-facts", has_text="Doubled frame").wait_for(state="attached")
+        page.keyboard.type("hrtThe glasses fade out.\n")
+        page.locator("#report-facts", has_text="fade out").wait_for(state="attached")
         page.screenshot(path=picture)
 
 

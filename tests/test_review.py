@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import httpx
+import pypdfium2
 import pytest
 from conftest import COLLINS, HOPPER, MORPH, assert_one_line_error, json_lines, run
 from playwright.sync_api import expect
@@ -45,9 +46,15 @@ def test_verdicts_survive_a_kill_and_the_results_are_not_changed(day):
             page.goto(address)
             expect(page.locator("#rows .name")).to_have_text([HTML_ID, "00002", "00003"])
             expect(page.locator("#reference-pane")).to_be_visible()
-            page.keyboard.type("rt<i>Another</i> person\n")
-            expect(page.locator("#report-facts")).to_contain_text("<i>Another</i> person")
+            page.keyboard.press("r")
             expect(page.locator("#saved")).to_contain_text("Saved by Desk 4")
+            page.fill("#note", "WWWW " * 200)
+            page.keyboard.press("Enter")
+            expect(page.locator("#report-facts")).to_contain_text("WWWW")
+            assert len(pypdfium2.PdfDocument(page.pdf(format="Letter"))) == 1
+            page.fill("#note", "<i>Another</i> person")
+            page.keyboard.press("Enter")
+            expect(page.locator("#report-facts")).to_contain_text("<i>Another</i> person")
             assert_one_line_error(run("review", results, "--port", 0), "Another review is writing")
             assert httpx.get(f"{address}/v1/review/hopper.jpg/view").status_code == 404
             assert httpx.put(f"{address}/v1/review/x/verdict", json={"verdict": "accept"}).status_code == 404

@@ -19,7 +19,7 @@ _STATUSES = {
     422: "A field is unknown, a value is bad, or there is a reference and the service has no matcher.",
     503: "The queue is full, or no worker answered. Wait for Retry-After, and try again.",
 }
-_FIELDS = {
+_FIELDS: dict[str, dict[str, Any]] = {
     "photo": {"format": "binary", "description": "The photo, or a PDF, ZIP or ANSI/NIST file that holds one."},
     "reference": {"format": "binary", "description": "A photo that is trusted to show the applicant."},
     "id": {"maxLength": MOST_ID_BYTES, "description": "Your own text. It comes back unchanged, and is not logged."},

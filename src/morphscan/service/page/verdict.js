@@ -33,7 +33,7 @@ export function drawVerdict() {
 function savedWords(item) {
   if (item.saveProblem) return `Not saved: ${item.saveProblem} Trying again.`;
   if (item.draft || !item.verdict) return "";
-  const time = new Date(item.verdict.decided_at).toLocaleString();
+  const time = new Date(item.verdict.decided_at).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
   const kept = state.reviewing ? `Saved by ${item.verdict.examiner}, ${time}.` : "Download the CSV to keep this.";
   return isDecided(item) && !nextUndecided() ? `${kept} Every case is decided.` : kept;
 }

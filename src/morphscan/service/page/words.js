@@ -32,6 +32,6 @@ export const thresholdWords = ({ review, morph }) =>
 
 export function comparisonWords({ distance, same_person }) {
   if (distance == null) return "No comparison was made.";
-  const finding = same_person ? "near enough for one person" : "too far for one person";
+  const finding = same_person ? "they could pass as one person" : "they seem to be two people";
   return `Distance to the reference ${scoreWords(distance)}: ${finding}.`;
 }
