@@ -84,6 +84,7 @@ def test_a_file_that_changed_or_went_is_named_and_not_shown(day):
     model = open_model()
     pair, small, _ = read_cases(day / "out/results.csv").values()
     assert view_case(model, small, None)["photo"]["eyes"]
+    assert "the photo alone would pass" in view_case(model, pair, None)["legend"]
 
     shutil.copy(MORPH, day / "collins.jpg")
     view = view_case(model, pair, None)
@@ -113,6 +114,13 @@ def test_a_verdict_does_not_carry_over_to_other_bytes(tmp_path, screener):
         return list(read_cases(tmp_path / "results.jsonl"))
 
     assert key("a" * 64) == key("a" * 64) != key("b" * 64)
+
+
+def test_an_empty_results_file_is_not_taken_for_a_clean_day(tmp_path):
+    (tmp_path / "results.csv").touch()
+    with pytest.raises(MorphscanError, match="holds no results"):
+        read_cases(tmp_path / "results.csv")
+    assert read_cases(FIXTURES / "format-1/results.csv") == {}
 
 
 def test_a_long_list_draws_only_the_rows_in_reach(tmp_path, screener):

@@ -8,14 +8,13 @@ import sys
 import time
 import urllib.error
 import urllib.request
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from io import BytesIO
 
 import httpx
 import psutil
 import pytest
 from conftest import COLLINS, HOPPER, MORPH, assert_one_line_error, json_lines, run
+from photo_files import JPEG, Pdf, nist_face, nist_file, zipped
 from PIL import Image
 from serving import encoded, listening, serving
 from typer.main import get_command
@@ -141,12 +140,11 @@ def test_an_empty_reference_is_not_taken_for_none(service):
     assert (answer["decision"], answer["reason"]) == ("not_assessed", "unreadable")
 
 
-def test_a_photo_in_an_archive_scores_as_it_does_alone(service, screener):
-    archive = BytesIO()
-    with zipfile.ZipFile(archive, "w") as members:
-        members.write(MORPH, "scans/morph.jpg")
-    answer = post(service, archive.getvalue(), "application.zip").json()
-    assert answer["score"] == pytest.approx(screener.check(MORPH).score, abs=1e-5)
+def test_a_photo_in_a_container_scores_as_it_does_alone(service, screener):
+    pdf = Pdf()
+    containers = [zipped({"scans/a.jpg": JPEG}), pdf.page(pdf.draw(JPEG)).save(), nist_file(nist_face(JPEG))]
+    scores = [post(service, container).json()["score"] for container in containers]
+    assert scores == pytest.approx([screener.check(JPEG).score] * 3, abs=1e-5)
 
 
 @pytest.mark.parametrize(("status", "headers"), [(413, FORM), (415, {})])

@@ -87,7 +87,9 @@ def build_view(model: ModelReference, photo: bytes, reference: bytes | None, scr
     if screen and "photo" in faces:
         compared = faces.get("reference") if model.matcher else None
         result = check_case(model, Case(faces["photo"], compared))
-        view["legend"] = explanation(result)
+        # A stored result may have been flagged by a comparison that cannot be repeated here.
+        passes_alone = result.decision == "bona_fide" and not compared
+        view["legend"] = "Nothing is marked: the photo alone would pass." if passes_alone else explanation(result)
         view["photo"]["layers"] += _heat_layers(result)
         if compared:
             view["result"] = result.to_dict()

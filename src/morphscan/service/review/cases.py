@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from morphscan.errors import NotAssessed
+from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.files import content_key
 from morphscan.photos.decode import read_bytes
 from morphscan.screening.model_reference import ModelReference
@@ -36,12 +36,13 @@ def read_cases(results: Path, photos: Path | None = None) -> dict[str, StoredCas
             format 1 do not say.
 
     Raises:
-        MorphscanError: This is not a results file.
+        MorphscanError: This is not a results file, or it has no rows.
     """
+    # "Nothing to review" would be taken to mean that every photo passed.
+    if next(read_rows(results), None) is None:
+        raise MorphscanError(f"{results} holds no results. Run `morphscan check --output` on it first.")
     cases = {}
-    for row in read_rows(results):
-        if row.decision == "bona_fide":
-            continue
+    for row in read_rows(results, leave_out="bona_fide"):
         result = row.result()
         reference_hash = result["comparison"]["sha256"] if result["comparison"] else None
         key = content_key(json.dumps([row.file_id, result["sha256"], reference_hash]))
