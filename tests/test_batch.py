@@ -28,7 +28,7 @@ def rows_of(path):
 
 
 def wait_for_rows(path, count):
-    for _ in range(6000):
+    for _ in range(30_000):  # Five minutes: on a busy machine, a cluster is slow to start.
         if path.exists() and path.read_bytes().count(b"\n") > count:
             return
         time.sleep(0.01)

@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -7,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import COMMAND, json_lines
+from conftest import COMMAND, MORPH, json_lines
 from test_batch import wait_for_rows
 
 
@@ -26,22 +25,29 @@ def cluster(monkeypatch):
         ray.shutdown()
 
 
-def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp_path, people, screener):
+def test_ray_gives_local_scores_once_each_though_a_worker_is_killed(cluster, tmp_path, people, comparer, matcher):
     assert cluster.startswith("127.0.0.1:")
-    for copy in "abcd":
-        shutil.copytree(people, tmp_path / "photos" / copy)
+    shutil.copytree(people, tmp_path / "photos")
+    shutil.copy(MORPH, tmp_path)
+    # Every photo stands in several rows, and the last row has a reference.
+    cases = [(f"photos/{number % 8:02}.jpg", "") for number in range(159)] + [("morph.jpg", "photos/00.jpg")]
+    lines = [f"{number:05},{path},{reference}\n" for number, (path, reference) in enumerate(cases)]
+    (tmp_path / "list.csv").write_text("id,path,reference\n" + "".join(lines))
     output = tmp_path / "r.jsonl"
-    with subprocess.Popen([*COMMAND, "check", "photos", "--output", output, "--ray", cluster], cwd=tmp_path) as process:
+    arguments = ["check", "--list", "list.csv", "--matcher", matcher, "--output", output, "--ray", cluster]
+    with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path) as process:
         wait_for_rows(output, 1)
         busy = [p for p in psutil.Process().children(recursive=True) if "MapBatches" in " ".join(p.cmdline())]
         busy[0].kill()
         assert process.wait(300) in (0, 1)
-    rows = json_lines(output.read_text())
-    assert sorted(row["path"] for row in rows) == sorted(os.path.relpath(p, tmp_path) for p in tmp_path.rglob("*.jpg"))
-    local = {path.name: screener.check(path).score for path in people.iterdir()}
-    assert [row["score"] for row in rows] == pytest.approx(
-        [local[os.path.basename(row["path"])] for row in rows], abs=1e-5
-    )
+    rows = sorted(json_lines(output.read_text()), key=lambda row: row["id"])
+    assert [(row["id"], row["path"]) for row in rows] == [(f"{n:05}", path) for n, (path, _) in enumerate(cases)]
+    assert rows[-1]["comparison"]["reference"] == "photos/00.jpg"
+    local = {
+        (path, reference): comparer.check(tmp_path / path, tmp_path / reference if reference else None).score
+        for path, reference in set(cases)
+    }
+    assert [row["score"] for row in rows] == pytest.approx([local[case] for case in cases], abs=1e-5)
 
 
 def test_a_file_that_crashes_or_stalls_fails_alone_on_a_cluster(cluster):

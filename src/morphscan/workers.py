@@ -6,6 +6,7 @@ Workers never import the caller's script, so it needs no `if __name__ == "__main
 import math
 import os
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -54,6 +55,11 @@ def keep_to_threads(count: int) -> None:
     import cv2
 
     cv2.setNumThreads(count)
+
+
+def silence_size_warning() -> None:
+    """Stop Pillow's warning about large pictures, whose size we check ourselves. Only for a process that is ours."""
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")
 
 
 class Pool:
@@ -215,6 +221,7 @@ def workers_worth_starting(item_count: int) -> int:
 
 def _set_up_worker(threads: int, prepare: Callable[[], object] | None) -> None:
     keep_to_threads(threads)
+    silence_size_warning()
     if prepare is not None:
         prepare()
 

@@ -8,6 +8,7 @@ import typer
 
 from morphscan.cli import calibrate, check, evaluate, models, morph, review, serve, study, train
 from morphscan.errors import MorphscanError
+from morphscan.workers import silence_size_warning
 
 # What a shell reports for any program whose reader has gone: 128, plus SIGPIPE's number.
 _CLOSED_PIPE = 141
@@ -47,6 +48,7 @@ def main() -> None:
     """Run the command line, and exit with its code."""
     # Small matrices gain nothing from threads, which would only compete with the networks.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    silence_size_warning()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="morphscan")

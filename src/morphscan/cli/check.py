@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from morphscan.cli.options import Device, DeviceOption, MatcherOption, ModelOption, WorkersOption
+from morphscan.cli.options import MatcherOption, ModelOption, WorkersOption
 from morphscan.errors import MorphscanError, require_extra
 from morphscan.workers import TIME_LIMIT, WORTH_A_WORKER, Pool, require_positive, usable_cores, workers_worth_starting
 
@@ -39,7 +39,7 @@ def check(
         float, Option(metavar="SECONDS", help="A photo that takes longer is not assessed: too_slow.")
     ] = TIME_LIMIT,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
-    device: DeviceOption = Device.cpu,
+    device: Annotated[str, Option(help="Where the detectors run: cpu, cuda, cuda:N or mps.")] = "cpu",
 ) -> None:
     """Screen photos for morphs.
 
@@ -53,7 +53,7 @@ def check(
     if ray:
         require_extra("ray")
     cases = CaseList(case_list) if case_list else NamedPhotos(paths or [], reference, leave_out=heatmaps)
-    load = _loader(model, device.value, matcher, cases.has_references)
+    load = _loader(model, device, matcher, cases.has_references)
     with _pool_for(cases, workers or usable_cores(), load, time_limit) as pool:
         if not ray:
             pool.submit(int)  # The first worker loads the model while this process imports the rest.
@@ -65,7 +65,7 @@ def check(
         from morphscan.screening.model_reference import open_model
         from morphscan.screening.results_file import ResultsFile
 
-        job = CheckJob(open_model(model, device.value, matcher), cases.has_references, heatmaps)
+        job = CheckJob(open_model(model, device, matcher), cases.has_references, heatmaps)
         matcher_hash = job.model.require_comparison()[0].hash if job.compares else None
         engine: Engine = partial(run_on_ray, ray, job, time_limit) if ray else partial(job.run, pool)
         if output:
