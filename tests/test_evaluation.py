@@ -19,7 +19,7 @@ from morphscan.photos.encode import encode
 
 
 def score_file(folder, rows, header="label,score,method"):
-    (folder / "in.csv").write_text("\n".join([header, *rows]))
+    (folder / "in.csv").write_text("\n".join([header, *rows]), encoding="utf-8")
     return folder / "in.csv"
 
 
@@ -165,9 +165,9 @@ def test_the_interval_of_a_difference_covers_the_truth_in_simulation():
 
 
 def test_another_detectors_file_joins_by_the_data_sets_paths(tmp_path, no_report):
-    ours = score_file(tmp_path, ["a,bona_fide,1", "b,bona_fide,2", "x/c,morph,3", "d,morph,4"], "path,label,score")
+    ours = score_file(tmp_path, ["a,bona_fide,1", "b,bona_fide,2", "x/\u00e9,morph,3", "d,morph,4"], "path,label,score")
     theirs = tmp_path / "theirs.csv"
-    theirs.write_text("Score;Path\n0,1;x\\c\n0,9;a\n0,8;b\n")
+    theirs.write_text("Score;Path\n0,1;x\\e\u0301\n0,9;a\n0,8;b\n", encoding="utf-8")
     joined = evaluate(ours, tmp_path / "out", scores=theirs, lower_is_morph=True)["published"]
     assert joined["mean"]["eer"] == 0
     assert (joined["others"]["theirs"]["mean"]["eer"], joined["others"]["theirs"]["not_assessed"]) == (

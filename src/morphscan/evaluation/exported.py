@@ -5,12 +5,14 @@ on the same data, and nothing needs to be remembered between the two runs.
 """
 
 from pathlib import Path
+from unicodedata import normalize
 
 from PIL import Image
 
 from morphscan.datasets.manifest import write_manifest
 from morphscan.datasets.scores import Scores
 from morphscan.datasets.tables import plain_name
+from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.evaluation.protocols import PROTOCOLS, treatment_of
 from morphscan.evaluation.trials import ORIGINAL_PATH
@@ -74,12 +76,14 @@ class Names:
     def __init__(self, scores: Scores) -> None:
         self._files = set(file_names(scores))
         self._is_morph = dict(zip(scores.column("path"), scores.is_morph, strict=True))
+        self._paths = {_composed(path): path for path in self._is_morph}
         self._references = {file_name(REFERENCE, name): name for name in set(scores.column(REFERENCE))}
 
     def photo(self, path: str, protocol: str = "", matched_to: str = "") -> str | None:
         """The `file_name` of the treated photo that is meant, or None if the run has no such photo."""
         name = _last_part(path)
-        if name not in self._files and path in self._is_morph:
+        if name not in self._files and _composed(path) in self._paths:
+            path = self._paths[_composed(path)]
             protocol = plain_name(protocol) if plain_name(protocol) in PROTOCOLS else protocol
             name = file_name(treatment_of(protocol, self._is_morph[path]), path, matched_to)
         return name if name in self._files else None
@@ -87,6 +91,17 @@ class Names:
     def reference(self, path: str) -> str:
         """A reference's path as the data set lists it."""
         return self._references.get(_last_part(path), path)
+
+
+def report_strangers(file: Path, paths: list[str]) -> None:
+    """Say that the rows of `file` with these `paths`, if there are any, were not used."""
+    if paths:
+        say(f"{file}: {len(paths)} rows are of photos or protocols that this run lacks, first '{paths[0]}'.")
+
+
+def _composed(path: str) -> str:
+    """macOS spells an accented letter as two characters, and other systems as one."""
+    return normalize("NFC", path)
 
 
 def _last_part(path: str) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 
 from morphscan.datasets.scores import Scores, read_scores
 from morphscan.datasets.tables import Table
-from morphscan.display import say
 from morphscan.errors import MorphscanError
-from morphscan.evaluation.exported import Names, file_names
+from morphscan.evaluation.exported import Names, file_names, report_strangers
 from morphscan.evaluation.functions import unused_name
 
 # A treated photo's file name, and its reference or "".
@@ -51,7 +50,7 @@ def joined_scores(file: Path, run: Scores, taken: Collection[str], lower_is_morp
 
 
 def _rows_of(name: str, run: Scores, theirs: Scores, names: Names, file: Path) -> Scores:
-    in_pairs = theirs.column("reference").any() and run.column("reference").any()
+    in_pairs = any(theirs.column("reference")) and any(run.column("reference"))
     given = _scores_by_case(theirs, names, in_pairs, file)
     cases = _distinct_cases(run, in_pairs)
     keys = list(zip(file_names(cases), cases.column("reference"), strict=True))
@@ -83,8 +82,8 @@ def _scores_by_case(theirs: Scores, names: Names, in_pairs: bool, file: Path) ->
         by_protocol = given.setdefault((photo, names.reference(reference) if in_pairs else ""), {})
         if not np.isclose(by_protocol.setdefault(protocol, score), score, equal_nan=True):
             raise MorphscanError(f"{file}: '{path}' has two scores. Tell them apart in a `model` or `protocol` column.")
-    if strangers and given:
-        say(f"{file}: {len(strangers)} rows are of photos or protocols that this run lacks, first '{strangers[0]}'.")
+    if given:
+        report_strangers(file, strangers)
     return given
 
 

@@ -8,7 +8,7 @@ from morphscan.datasets.manifest import listed_path
 from morphscan.datasets.scores import NumberReader, Scores
 from morphscan.datasets.tables import Table
 from morphscan.errors import MorphscanError
-from morphscan.evaluation.exported import Names, file_name, file_names
+from morphscan.evaluation.exported import Names, file_name, file_names, report_strangers
 from morphscan.evaluation.protocols import ORIGINAL
 
 
@@ -71,6 +71,7 @@ def read_match_scores(file: Path, run: Scores) -> list[MatchScores]:
     values, thresholds = NumberReader(table, measure), NumberReader(table, "threshold")
     names, owners = Names(run), reference_owners(run)
     matchers: dict[str, MatchScores] = {}
+    strangers = []
     for line, row in table:
         if not row["path"] or not row["reference"]:
             raise table.error(line, "it needs a path and a reference")
@@ -89,12 +90,15 @@ def read_match_scores(file: Path, run: Scores) -> list[MatchScores]:
             earlier = matcher.distances.setdefault(photo, {}).setdefault(reference, distance)
             if not math.isnan(earlier) and not math.isclose(earlier, distance, rel_tol=1e-5):
                 raise table.error(line, "an earlier row gives this pair another value")
+        else:
+            strangers.append(row["path"])
     morphs = set(file_names(run[run.is_morph]))
     if not matchers or any(morphs.isdisjoint(matcher.distances) for matcher in matchers.values()):
         raise MorphscanError(
             f"{file}: a matcher has no score for any morph in this run. Its paths must be those of the exported "
             f"manifest, or of the data set, such as '{run.column('path')[-1]}'."
         )
+    report_strangers(file, strangers)
     for matcher in matchers.values():
         matcher.impostors = _impostors(matcher, run[~run.is_morph])
     return list(matchers.values())

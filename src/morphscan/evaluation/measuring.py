@@ -1,13 +1,14 @@
 """A worker's part: treat one file in every way asked for, and measure each result afresh, face finding included."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 
 import numpy as np
 from PIL import Image
 
-from morphscan.errors import NotAssessed
+from morphscan.errors import OUT_OF_MEMORY, NotAssessed, is_out_of_memory
 from morphscan.evaluation.blur_meter import blur_score
 from morphscan.evaluation.functions import Outcome
 from morphscan.evaluation.protocols import ORIGINAL, TREATMENTS, Match, Tables, jpeg_tables
@@ -24,6 +25,17 @@ Job = tuple[str, Collection[Treatment]]
 Faces = dict[str, FaceDescription | str]
 
 _NO_MAP = np.empty(0)
+
+
+@contextmanager
+def _refusing_without_memory() -> Iterator[None]:
+    """One huge photo must not end a long run."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise OUT_OF_MEMORY from None
+        raise
 
 
 @dataclass
@@ -72,6 +84,7 @@ class Instruments:
             load_model(model)
         self._matcher()
 
+    @_refusing_without_memory()
     def measure_file(self, job: Job) -> MeasuredFile:
         """Measure one file under the job's treatments. Raises `NotAssessed` if it cannot be read."""
         path, treatments = job
@@ -79,7 +92,7 @@ class Instruments:
         pages = decode(data)
         portraits = self._locate(pages)
         original = portraits[finder_of(self.first)]
-        treated = {}
+        treated: dict[Treatment, TreatedPhoto] = {}
         for treatment in treatments:
             if treatment == ORIGINAL:
                 treated[treatment] = self._measure(pages, portraits)
@@ -96,6 +109,7 @@ class Instruments:
         """What stands for a file that could not be read, or that ended its worker."""
         return MeasuredFile({treatment: self._nothing(refusal.reason) for treatment in job[1]})
 
+    @_refusing_without_memory()
     def measure_reference(self, path: str) -> Faces:
         """Describe a reference, which gets no treatment. Raises `NotAssessed` if it is unfit."""
         matcher = self._matcher()

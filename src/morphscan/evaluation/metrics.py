@@ -79,11 +79,11 @@ def _detector_metrics(trial: Trial, draws: Draws, attack: Attack | None) -> Metr
     methods: dict[str, Metrics] = {
         method: {**rates[method], **_counts(trial, *rows)} for method, rows in trial.sides.items()
     }
-    mean: Metrics
+    mean: Metrics = {}
     if rates:
-        mean = mean_rates([rates[method] for method in sorted(rates)])
+        mean |= mean_rates([rates[method] for method in sorted(rates)])
     else:
-        mean = {f"bscer_at_{name}": float((trial.ranked >= at).mean()) for name, at in trial.thresholds.items()}
+        mean |= {f"bscer_at_{name}": float((trial.ranked >= at).mean()) for name, at in trial.thresholds.items()}
     for method, row in {**methods, MEAN: mean}.items():
         if intervals := rate_intervals(draws, method):
             row["intervals"] = intervals

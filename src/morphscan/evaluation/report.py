@@ -84,20 +84,16 @@ def build_report(
         # The paper's detectors saw one photo, so their figures do not belong beside a comparison's.
         quotes = protocol == PUBLISHED and DISTANCE_ALONE not in detectors
         quoted = paper_rows(name, tools_of(measured)) if quotes else {}
-        main_plot, *more_plots = [
-            files.add_plot(plot, protocol) for plot in protocol_plots(trials[protocol], detectors)
-        ]
         sections.append(
             {
                 "name": protocol,
                 "about": PROTOCOLS[protocol].about if protocol in PROTOCOLS and run.files else "",
                 "tables": [files.add_table(table, protocol) for table in eer_table(measured, quoted)],
-                "plot": main_plot,
+                "plots": [files.add_plot(plot, protocol) for plot in protocol_plots(trials[protocol], detectors)],
                 "details": {
                     heading: [files.add_table(table, protocol) for table in tables]
                     for heading, tables in detail_tables(measured).items()
                 },
-                "more_plots": more_plots,
             }
         )
     page = _template().render(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 from morphscan.datasets.layouts import read_photos, select_split
 from morphscan.datasets.scores import Scores
@@ -26,7 +26,6 @@ from morphscan.models.folder import require_vacant
 DRAWS = 500
 
 File = str | os.PathLike[str]
-Item = TypeVar("Item")
 
 
 def evaluate(
@@ -126,9 +125,10 @@ def evaluate(
     return _report(run, data, output, rule, draws, gallery)
 
 
-def _listed(items: Item | Sequence[Item]) -> list[Item]:
+def _listed(items: Any) -> list[Any]:
+    """One name, path or function may stand for a list of one."""
     if isinstance(items, str | os.PathLike) or not isinstance(items, Iterable) or callable(items):
-        return [items]  # type: ignore[list-item]
+        return [items]
     return list(items)
 
 

@@ -34,7 +34,7 @@ def _cells(measured: Metrics) -> list[str]:
     reasons = ", ".join(f"{count} {reason}" for reason, count in measured["not_assessed"].items())
     return [
         f"{mean['eer']:.2%}" if "eer" in mean else "-",
-        f"{worst['value']:.1%} {worst['method']}" if worst else "-",
+        f"{worst['value']:.1%} {worst['method']}" if worst and worst["value"] else "-",
         genuine,
         morphs,
         f"{refused_of_all(measured)}: {reasons}" if reasons else refused_of_all(measured),

@@ -80,7 +80,7 @@ def detail_tables(metrics: Metrics) -> dict[str, list[Table]]:
         "Without the photos that were not assessed": _filled(_assessed_only(detectors, tools)),
         "Differences between detectors": _filled(_differences(metrics["differences"], tools)),
         "Do these morphs fool a matcher?": _attack(metrics, tools),
-        "Operating points": _filled(_operating_points(detectors)),
+        "Operating points": _filled(*map(_operating_points, detectors, detectors.values())),
         "Errors by group": _filled(*_groups(detectors)),
     }
     return {heading: tables for heading, tables in sections.items() if tables}
@@ -124,7 +124,8 @@ def _mean_and_worst(measured: Metrics | None, key: str) -> Cell:
     if measured is None:
         return (_NONE,)
     mean, worst = _percent(measured["mean"].get(key)), measured["worst"].get(key)
-    return (mean, f"{worst['method']} {_percent(worst['value'])}") if worst else (mean,)
+    # Where no tool has an error, none is the worst.
+    return (mean, f"{worst['method']} {_percent(worst['value'])}") if worst and worst["value"] else (mean,)
 
 
 def _not_assessed(measured: Metrics | None) -> Cell:
@@ -166,23 +167,20 @@ def _differences(differences: list[Metrics], tools: list[str]) -> Table:
     return Table("differences", caption, ["First", "Second", *tools, "Mean"], _without_repeats(rows), 2)
 
 
-def _operating_points(detectors: dict[str, Metrics]) -> Table:
+def _operating_points(name: str, measured: Metrics) -> Table:
     rows: list[list[Cell]] = []
-    for name, measured in detectors.items():
-        for tool, row in measured["methods"].items():
-            counts = [
-                (str(row["photos"][side]), *([f"{row['pairs'][side]} pairs"] if "pairs" in row else []))
-                for side in ("bona_fide", "morph")
-            ]
-            rows.append([(name,), (tool,), *counts, *(_rate(row, key) for key in _OPERATING_POINTS)])
-        if len(measured["methods"]) > 1:
-            rows.append(
-                [(name,), ("Mean",), ("",), ("",), *(_rate(measured["mean"], key) for key in _OPERATING_POINTS)]
-            )
-    header = ["Detector", "Tool", "Genuine", "Morphs", *_OPERATING_POINTS.values()]
-    return Table(
-        "operating-points", "Photos, and rates (%) at fixed operating points", header, _without_repeats(rows), 2
-    )
+    for tool, row in measured["methods"].items():
+        counts = [_photos_and_pairs(row, side) for side in ("bona_fide", "morph")]
+        rows.append([(tool,), *counts, *(_rate(row, key) for key in _OPERATING_POINTS)])
+    if len(rows) > 1:
+        rows.append([("Mean",), ("",), ("",), *(_rate(measured["mean"], key) for key in _OPERATING_POINTS)])
+    header = ["Tool", "Genuine", "Morphs", *_OPERATING_POINTS.values()]
+    return Table(f"operating-points-{name}", f"Photos, and rates (%) of {name} at fixed operating points", header, rows)
+
+
+def _photos_and_pairs(row: Metrics, side: str) -> Cell:
+    photos = str(row["photos"][side])
+    return (photos, f"{row['pairs'][side]} pairs") if "pairs" in row else (photos,)
 
 
 def _groups(detectors: dict[str, Metrics]) -> list[Table]:

@@ -46,7 +46,8 @@ class Trial:
     @cached_property
     def photos(self) -> np.ndarray:
         """The photo that each row is about, before any treatment; empty where the file does not say."""
-        return self.scores.column(ORIGINAL_PATH if ORIGINAL_PATH in self.scores.text else "path")
+        originals = self.scores.column(ORIGINAL_PATH)
+        return np.where(originals != "", originals, self.scores.column("path"))
 
     @cached_property
     def has_references(self) -> bool:
@@ -59,7 +60,7 @@ class Trial:
         cases = np.arange(len(self.scores))
         references = self.scores.column("reference")
         firsts: dict[tuple[str, str], int] = {}
-        for row in np.flatnonzero((self.scores.column("matched_to") != "") & (self.photos != "")):
+        for row in np.flatnonzero((self.scores.column("matched_to") != "") & (self.photos != "")).tolist():
             cases[row] = firsts.setdefault((self.photos[row], references[row]), row)
         return cases
 
