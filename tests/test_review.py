@@ -73,7 +73,16 @@ def test_verdicts_survive_a_kill_and_the_results_are_not_changed(day):
             page.keyboard.press("Home")
             expect(page.locator("#note")).to_have_value("<i>Another</i> person")
 
-    *_, rejected, asked = json_lines(verdicts.read_text())
+            page.set_input_files("#reference-file", MORPH)
+            expect(page.locator("#notices")).to_contain_text("not part of the score")
+            page.keyboard.press("a")
+            expect(page.locator("#row-0 .mark")).to_have_text("Accepted")
+
+    *_, rejected, asked, accepted = json_lines(verdicts.read_text())
+    assert accepted["added_reference"] == {
+        "name": "morph.jpg",
+        "sha256": hashlib.sha256(MORPH.read_bytes()).hexdigest(),
+    }
     assert (rejected["id"], rejected["verdict"], rejected["examiner"]) == (HTML_ID, "reject", "Desk 4")
     assert rejected["sha256"] == hashlib.sha256(HOPPER.read_bytes()).hexdigest()
     assert (asked["id"], asked["verdict"], asked["decision"]) == ("00002", "new_photo", "not_assessed")
