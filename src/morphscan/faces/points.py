@@ -25,8 +25,12 @@ COUNT = len(MESH_NUMBERS)
 MIRRORED = [*range(10), *range(40, 70), *range(10, 40)]
 OUTLINE = [0, *range(40, 48), 1, *range(17, 9, -1)]
 EYES = [MESH_NUMBERS.index(468), MESH_NUMBERS.index(473)]
+# The left eye, the right eye, the base of the nose, and the lips.
+FEATURES = [[*range(23, 30)], [*range(53, 60)], [4, 5, 30, 31, 60, 61], [6, 9, *range(33, 40), *range(63, 70)]]
+INNER_LIPS = [MESH_NUMBERS.index(13), MESH_NUMBERS.index(14)]
 
 
 def eye_distance(points: np.ndarray) -> float:
+    """Return the distance between the centres of the irises, which is the unit for lengths on a face."""
     left, right = points[EYES]
     return float(np.linalg.norm(right - left))

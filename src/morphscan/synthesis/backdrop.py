@@ -1,4 +1,4 @@
-"""Changing a plain backdrop for another, as light as a passport photo's. Ghosts in hair look different there."""
+"""Changing a plain backdrop for another, as light as a passport photo's. Ghosting in hair looks different there."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ _APART = 22
 def cutout(portrait: Portrait) -> np.ndarray | None:
     """The person as RGBA, with colours premultiplied; None unless the backdrop is plain enough to key out.
 
-    A rougher mask would leave scraps of backdrop around genuine heads, which look just like a morph's ghosts.
+    A rougher mask would leave scraps of backdrop around genuine heads, which look just like a morph's ghosting.
     """
     pixels, unit = np.asarray(portrait.image, np.float32), portrait.eye_distance
     rows, columns = np.indices(pixels.shape[:2])
@@ -46,6 +46,11 @@ def cutout(portrait: Portrait) -> np.ndarray | None:
     alpha = cv2.GaussianBlur(alpha * cv2.dilate((~behind).astype(np.float32), np.ones((3, 3))), (0, 0), 0.6)[..., None]
     person = (pixels - (1 - alpha) * backdrop).clip(0, 255 * alpha)
     return np.dstack([person, 255 * alpha]).round().astype(np.uint8)
+
+
+def light_colour(rng: np.random.Generator) -> np.ndarray:
+    """A backdrop's RGB, from light grey to nearly white, with a faint tint."""
+    return (rng.uniform(160, 250) + rng.normal(0, 6, 3)).clip(0, 255)
 
 
 def before_backdrop(portrait: Portrait, person: np.ndarray, colour: np.ndarray) -> Portrait:

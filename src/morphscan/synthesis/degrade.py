@@ -1,5 +1,6 @@
 """What happens to a photo on its way to a passport. Training and the evaluation protocols share these."""
 
+import math
 from io import BytesIO
 from typing import Any
 
@@ -66,6 +67,21 @@ def smooth_skin(portrait: Portrait, strength: float) -> Image.Image:
     pixels = np.asarray(portrait.image)
     smooth = cv2.bilateralFilter(pixels, 7, strength, portrait.eye_distance / 30)
     return Image.fromarray(mix(smooth, pixels, face_mask(portrait.points, portrait.image.size)))
+
+
+def security_lines(image: Image.Image, unit: float, rng: np.random.Generator) -> Image.Image:
+    """One or two families of faint wavy lines, as ID cards print over a photo. Lengths are multiples of `unit`."""
+    y, x = np.indices(image.size[::-1], np.float32) / np.float32(unit)
+    ink = np.zeros_like(x)
+    for _ in range(rng.integers(1, 3)):
+        angle, spacing = rng.uniform(0, math.pi), rng.uniform(6, 30)
+        across, along = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
+        across += rng.uniform(0, 12) * np.sin(along / rng.uniform(10, 40))
+        from_line = np.abs(across % spacing - spacing / 2)
+        ink = np.maximum(ink, (rng.uniform(0.8, 1.6) - from_line).clip(0, 1))
+    pixels = np.asarray(image)
+    colour = np.full_like(pixels, rng.integers(30, 255, 3))
+    return Image.fromarray(mix(colour, pixels, ink * rng.uniform(0.05, 0.3)))
 
 
 def print_scan(image: Image.Image, rng: np.random.Generator) -> Image.Image:

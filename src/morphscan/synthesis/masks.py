@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from morphscan.faces.points import OUTLINE, eye_distance
+from morphscan.faces.points import FEATURES, OUTLINE, eye_distance
 from morphscan.synthesis.warp import wide_blur
 
 
@@ -16,6 +16,15 @@ def face_mask(
     mask = np.zeros(size[::-1], np.float32)
     cv2.fillPoly(mask, [outline.round().astype(np.int32)], (1.0,))
     return wide_blur(mask, feather * eye_distance(points))
+
+
+def features_mask(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """1 on the eyes, nostrils and lips, fading out a little beyond them."""
+    mask = np.zeros(size[::-1], np.float32)
+    for feature in FEATURES:
+        cv2.fillConvexPoly(mask, cv2.convexHull(points[feature].astype(np.int32)), (1.0,))
+    # The gain brings a thin shape, such as an eye, back to 1 after the blur.
+    return (2.5 * wide_blur(mask, 0.06 * eye_distance(points))).clip(0, 1)
 
 
 def blotches(size: tuple[int, int], rng: np.random.Generator) -> np.ndarray:

@@ -11,12 +11,21 @@ from PIL import Image
 from morphscan.faces.crop import Crop, cut
 from morphscan.faces.locate import Portrait
 from morphscan.faces.points import EYES
-from morphscan.synthesis.masks import face_mask, guided_filter, mix
+from morphscan.synthesis.masks import face_mask, features_mask, guided_filter, mix
 from morphscan.synthesis.warp import follow_flow, remap, similarity, source_map, spread, transform, wide_blur
 
 Rng = np.random.Generator
 Method = Literal[
-    "whole_frame", "spliced", "relit", "seamless", "retouched", "poisson", "self_blend", "generated", "redrawn"
+    "whole_frame",
+    "spliced",
+    "relit",
+    "seamless",
+    "retouched",
+    "poisson",
+    "skin_only",
+    "self_blend",
+    "generated",
+    "redrawn",
 ]
 
 
@@ -59,7 +68,7 @@ class _Pair:
 
 
 def whole_frame(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
-    """Everything is blended, which leaves ghosts in hair and ears."""
+    """Everything is blended, which leaves ghosting in hair and ears."""
     pair = _align(a, b, share, rng, flow=rng.random() < 0.35)
     if rng.random() < 0.5:
         return pair.morph(pair.blend(share))
@@ -77,11 +86,13 @@ def spliced(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
 def relit(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
     """As `spliced`, with the second face put under the first one's light, as if both came from one studio."""
     pair = _align(a, b, share, rng, flow=rng.random() < 0.5)
-    mask = face_mask(pair.points, a.image.size, rng.uniform(0.85, 1.05))
-    difference = cv2.subtract(pair.first, pair.second, dtype=cv2.CV_32F)
-    light = spread(difference, mask, a.eye_distance * rng.uniform(0.12, 0.3))
-    pair = replace(pair, second=cv2.add(pair.second, light, dtype=cv2.CV_8U))
-    return pair.morph(mix(pair.blend(share), pair.first, mask), mask)
+    return _relit(pair, share, rng)
+
+
+def skin_only(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
+    """As `relit`, but the eyes, nostrils and lips stay the first face's, as where a forger has retouched them."""
+    morph = _relit(_align(a, b, share, rng, flow=True), share, rng)
+    return morph.only(1 - features_mask(morph.portrait.points, a.image.size))
 
 
 def seamless(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
@@ -94,10 +105,10 @@ def seamless(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
 
 
 def retouched(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
-    """A careful forger's morph: wherever the two faces disagree enough to leave a ghost, the first one wins."""
+    """A careful forger's morph: wherever the two faces disagree enough to leave ghosting, the first one wins."""
     pair = _align(a, b, share, rng, flow=True)
     mask = face_mask(pair.points, a.image.size, rng.uniform(0.85, 1.25), 0.06)
-    return pair.morph(mix(_without_ghosts(pair, share, rng), pair.first, mask), mask)
+    return pair.morph(mix(_without_ghosting(pair, share, rng), pair.first, mask), mask)
 
 
 def poisson(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
@@ -113,7 +124,7 @@ def poisson(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
 
 
 def self_blend(a: Portrait, _b: Portrait, share: float, rng: Rng) -> Morph:
-    """The first face blended with its own mirror image or zoomed copy: a morph's traces, with one person."""
+    """The first face blended with its own mirror image or zoomed copy: a morph's artefacts, with one person."""
     if rng.random() < 0.7:
         pair = _align(a, a.mirrored(), share, rng, flow=rng.random() < 0.5)
     else:
@@ -124,10 +135,10 @@ def self_blend(a: Portrait, _b: Portrait, share: float, rng: Rng) -> Morph:
 
 
 def generated(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
-    """The look of a face generator: clean edges with no ghosts, painted skin and hair, and invented grain."""
+    """The look of a face generator: clean edges with no ghosting, even skin and hair, and invented grain."""
     pair = _align(a, b, share, rng, flow=True)
-    pixels = _without_ghosts(pair, share * rng.random(), rng)
-    # A generator keeps each face's edges, and paints everything between them evenly.
+    pixels = _without_ghosting(pair, share * rng.random(), rng)
+    # A generator keeps each face's edges, and fills everything between them evenly.
     smooth = guided_filter(pixels, round(a.eye_distance * rng.uniform(0.025, 0.07)), rng.uniform(4, 13))
     mask = face_mask(pair.points, a.image.size, rng.uniform(1.1, 1.8))
     gain = rng.uniform(0, 0.7)
@@ -138,16 +149,16 @@ def generated(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
 
 
 def redrawn(redraw: Callable[[np.ndarray], np.ndarray], crop: Crop) -> Maker:
-    """A method that cuts `crop` from a `relit` morph, and has a generator paint every pixel of it anew."""
+    """A method that cuts `crop` from a `relit` morph, and has a generator draw every pixel of it anew."""
 
     def method(a: Portrait, b: Portrait, share: float, rng: Rng) -> Morph:
         morph = relit(a, b, share, rng)
         frame = crop.frame(morph.portrait.points, morph.portrait.box)
         points = frame.to_unit(morph.portrait.points) * crop.size
         left, top, right, bottom = (frame.to_unit(np.reshape(a.box, (2, 2))) * crop.size).ravel().tolist()
-        painted = Portrait(Image.fromarray(redraw(morph.portrait.crop(crop))), points, (left, top, right, bottom))
+        drawn = Portrait(Image.fromarray(redraw(morph.portrait.crop(crop))), points, (left, top, right, bottom))
         unblended = cut(Image.fromarray(morph.unblended), frame, crop.size)
-        return Morph(painted, np.ones(unblended.shape[:2], np.float32), unblended)
+        return Morph(drawn, np.ones(unblended.shape[:2], np.float32), unblended)
 
     return method
 
@@ -160,6 +171,7 @@ METHODS: dict[Method, Maker] = {
     "seamless": seamless,
     "retouched": retouched,
     "poisson": poisson,
+    "skin_only": skin_only,
     "self_blend": self_blend,
     "generated": generated,
 }
@@ -189,7 +201,7 @@ def _align(a: Portrait, b: Portrait, share: float, rng: Rng, flow: bool = False)
     return _Pair(first, second, points, a)
 
 
-def _without_ghosts(pair: _Pair, share: float, rng: Rng) -> np.ndarray:
+def _without_ghosting(pair: _Pair, share: float, rng: Rng) -> np.ndarray:
     unit = pair.parent.eye_distance
     difference = cv2.subtract(pair.second, pair.first, dtype=cv2.CV_32F)
     # Broad differences are lighting, which the photos of a good pair would share.
@@ -197,6 +209,14 @@ def _without_ghosts(pair: _Pair, share: float, rng: Rng) -> np.ndarray:
     clash = wide_blur(np.square(cv2.cvtColor(difference, cv2.COLOR_RGB2GRAY)), unit * 0.04)
     weight = share / (1 + np.square(clash / np.float32(rng.uniform(10, 30) ** 2)))
     return cv2.add(pair.first, difference * cv2.merge([weight.astype(np.float32)] * 3), dtype=cv2.CV_8U)
+
+
+def _relit(pair: _Pair, share: float, rng: Rng) -> Morph:
+    mask = face_mask(pair.points, pair.parent.image.size, rng.uniform(0.85, 1.05))
+    difference = cv2.subtract(pair.first, pair.second, dtype=cv2.CV_32F)
+    light = spread(difference, mask, pair.parent.eye_distance * rng.uniform(0.12, 0.3))
+    pair = replace(pair, second=cv2.add(pair.second, light, dtype=cv2.CV_8U))
+    return pair.morph(mix(pair.blend(share), pair.first, mask), mask)
 
 
 def _splice(pair: _Pair, face: np.ndarray, rng: Rng) -> Morph:
