@@ -11,15 +11,15 @@ from measuring import median_ms, passport_photo, print_table, run, seconds_of
 
 from morphscan import Screener
 from morphscan.datasets.layouts import read_genuine, read_photos
-from morphscan.models.torch_backend import Runner, build
-from morphscan.training.config import load_preset
+from morphscan.models.torch_backend import Runner
+from morphscan.training.preset_files import load_preset
 
 CROP_SIZE = 224
 
 
 def paper_seconds() -> float:
     """Return one photo's time in the `paper` preset's detectors. Their weights are random, which costs the same."""
-    detectors = [Runner(build(config.spec, CROP_SIZE)) for config in load_preset("paper").detectors.values()]
+    detectors = [Runner(config.spec.build(CROP_SIZE)) for config in load_preset("paper").detectors.values()]
     crop = np.zeros((1, CROP_SIZE, CROP_SIZE, 3), np.uint8)
     return sum(seconds_of(partial(detector, crop)) for detector in detectors)
 

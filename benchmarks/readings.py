@@ -10,10 +10,10 @@ import torch
 
 from morphscan.datasets.layouts import read_photos
 from morphscan.metrics.rates import curve
-from morphscan.models.card import REGIONS
 from morphscan.models.folder import open_folder
+from morphscan.models.kinds import REGIONS
 from morphscan.models.model import load_locator
-from morphscan.models.torch_backend import build, with_weights
+from morphscan.models.torch_backend import load_network
 from morphscan.photos.decode import decode
 
 CHANGES = {
@@ -35,17 +35,17 @@ def main(labelled: Path) -> None:
     scores = defaultdict(lambda: defaultdict(list))
     crops = [(e.method, locator(decode(e.path)).crop(card.crop)) for e in read_photos(labelled, labelled=True)]
     for name, changes in CHANGES.items():
-        module = with_weights(build(card.detectors[name].spec, card.crop.size), folder.path / f"{name}.safetensors")
-        readings = dict.fromkeys(replace(module.reading, **change) for change in changes)
+        module = load_network(card.detectors[name].spec, card.crop, folder.path, name)
+        variants = dict.fromkeys(replace(module.inference, **change) for change in changes)
         for method, crop in crops:
             clean = module.space(torch.tensor(crop[None]))
-            for reading in readings:
-                scores[name, reading][method].append(float(module.errors(clean, reading).mean()))
-    for (name, reading), by_method in scores.items():
+            for settings in variants:
+                scores[name, settings][method].append(float(module.errors(clean, settings).mean()))
+    for (name, settings), by_method in scores.items():
         genuine = -np.array(by_method.pop(""))
         eers = {m: 100 * curve(bona_fide=genuine, morph=-np.array(morphs)).eer for m, morphs in by_method.items()}
         mean = np.mean(list(eers.values()))
-        print(name, reading, *(f"{method} {eer:.1f}" for method, eer in eers.items()), sep="  ", end="  ")
+        print(name, settings, *(f"{method} {eer:.1f}" for method, eer in eers.items()), sep="  ", end="  ")
         print(f"mean {mean:.1f} if low error means morph, {100 - mean:.1f} if high")
 
 

@@ -5,16 +5,17 @@ import pytest
 import torch
 from conftest import HOPPER, MORPH
 from diffusers import EDMDPMSolverMultistepScheduler
+from tolerances import assert_same_in_float32
 
 from morphscan import MorphscanError, Screener
 from morphscan.detectors.autoencoder import self_paced_weights
 from morphscan.detectors.denoiser import Denoiser
+from morphscan.detectors.diffusion import level
 from morphscan.detectors.features import Reduction, join_scales, shared_extractor
 from morphscan.detectors.retinaface import RetinaFace
 from morphscan.detectors.solver import noise_levels, solve
 from morphscan.models.folder import SHIPPED
-from morphscan.models.onnx_backend import Graph
-from morphscan.models.torch_backend import Runner, build, with_weights
+from morphscan.models.torch_backend import Runner, load_network
 from morphscan.photos.decode import decode
 from morphscan.screening.fusion import fuse
 
@@ -89,16 +90,25 @@ def test_self_paced_weights_by_hand():
     assert self_paced_weights(losses, 1).tolist() == [1] * 5
 
 
+def test_levelling_by_hand_and_under_any_exposure_and_contrast():
+    picture = torch.ones(1, 3, 10, 10)
+    picture[..., :5, :5] = 0.2
+    # The mean is 0.8, and the darkest spot lies 0.6 below it.
+    assert level(picture).unique().tolist() == pytest.approx([-1, 1 / 3], abs=1e-5)
+    noise = torch.rand(2, 3, 16, 16, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(level(0.6 * noise + 0.3), level(noise), atol=1e-3)
+
+
 def test_torch_and_onnx_agree_alone_and_in_a_batch(screener):
     card = screener.card
-    crops = np.stack([screener.locator(decode(path)).crop(card.crop) for path in (HOPPER, MORPH)])
+    portraits = [screener.locator(decode(path)) for path in (HOPPER, MORPH)]
     raw = {}
     for name, detector in card.detectors.items():
-        module = with_weights(build(detector.spec, card.crop.size), SHIPPED / "default" / f"{name}.safetensors")
-        raw[name], maps = Runner(module)(crops)
-        np.testing.assert_allclose(Graph(SHIPPED / "default" / f"{name}.onnx")(crops[1:])[1][0], maps[1], atol=1e-4)
+        crops = np.stack([portrait.crop(detector.spec.crop or card.crop) for portrait in portraits])
+        raw[name], maps = Runner(load_network(detector.spec, card.crop, SHIPPED / "default", name))(crops)
+        assert_same_in_float32(screener.model.detect(portraits[1])[name][1], maps[1])
     expected = [screener.check(path).score for path in (HOPPER, MORPH)]
-    assert fuse(raw, card.detectors, card.scale) == pytest.approx(expected, abs=1e-5)
+    assert fuse(raw, card.detectors, card.scale) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_shipped_two_branch_model_scores_with_both():

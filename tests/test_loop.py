@@ -17,7 +17,11 @@ TOY = str(Path(__file__).with_name("toy_training.py"))
 
 def train(folder, *arguments):
     return subprocess.run(
-        [sys.executable, TOY, folder, *map(str, arguments)], capture_output=True, text=True, timeout=300
+        [sys.executable, TOY, folder, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        start_new_session=True,
     )
 
 
@@ -44,6 +48,10 @@ def test_a_run_that_is_killed_or_interrupted_ends_like_one_that_was_not(tmp_path
     assert "other photos or settings" in train(broken, "--accumulate", 2).stderr
     assert train(broken, "--dropout").returncode == 0
     assert torch.equal(weights(broken), weights(tmp_path / "whole"))
+
+
+def test_sigterm_to_the_process_group_saves_the_step_while_loaders_run(tmp_path):
+    assert "saved step 7 of 30" in train(tmp_path, "--loaders", 1, "--signal", int(signal.SIGTERM)).stderr
 
 
 def test_two_processes_with_accumulation_train_the_model_of_one(tmp_path):

@@ -1,5 +1,5 @@
 from morphscan.study.run import study_rows
-from morphscan.training.config import load_preset
+from morphscan.training.preset_files import load_preset
 
 
 def test_the_study_has_the_papers_rows_at_one_budget():

@@ -1,4 +1,3 @@
-import csv
 from dataclasses import replace
 
 import numpy as np
@@ -7,15 +6,16 @@ from conftest import COLLINS, HOPPER, assert_one_line_error, run
 from PIL import Image
 
 from morphscan.faces.crop import Crop
-from morphscan.faces.points import EYES
+from morphscan.faces.points import EYES, INNER_LIPS
 from morphscan.photos.decode import decode
 from morphscan.synthesis import degrade
+from morphscan.synthesis.alignment import Alignment, misalignments
+from morphscan.synthesis.augment import augment
 from morphscan.synthesis.backdrop import before_backdrop, cutout
 from morphscan.synthesis.masks import face_mask, mix
 from morphscan.synthesis.morphs import METHODS, redrawn
 from morphscan.synthesis.pairing import look_alikes
 from morphscan.synthesis.warp import similarity, source_map, transform
-from morphscan.synthesis.wear import worn
 
 
 @pytest.fixture(scope="module")
@@ -70,8 +70,8 @@ def test_a_plain_backdrop_is_replaced_and_a_busy_one_is_left(portrait):
     assert cutout(replace(head, image=Image.fromarray(mix(pixels, busy, inside)))) is None
 
 
-def test_wear_follows_its_seed(portrait):
-    first, again, other = (np.asarray(worn(portrait, seed).image) for seed in (3, 3, 4))
+def test_augmentation_follows_its_seed(portrait):
+    first, again, other = (np.asarray(augment(portrait, seed).image) for seed in (3, 3, 4))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
@@ -106,8 +106,25 @@ def test_morphing_a_pair_never_overwrites(tmp_path, screener):
     assert_one_line_error(run(*command), "already exists")
 
 
-def test_morphing_a_folder(tmp_path, people):
-    assert run("morph", people, "--output", tmp_path, "--method", "all", "--count", len(METHODS)).returncode == 0
-    rows = list(csv.DictReader((tmp_path / "manifest.csv").read_text().splitlines()))
-    assert {row["method"] for row in rows} == set(METHODS)
-    assert all((tmp_path / row["path"]).is_file() and row["first"] != row["second"] for row in rows)
+def test_skin_only_keeps_the_eyes_and_lips(portrait, collins):
+    morph = METHODS["skin_only"](portrait, collins, 0.5, np.random.default_rng(0))
+    columns, rows = morph.portrait.points[EYES + INNER_LIPS].astype(int).T
+    assert morph.mask[rows, columns].max() < 0.1
+    x, y = morph.portrait.points[EYES[0]] + [0, 0.5 * morph.portrait.eye_distance]
+    assert morph.mask[int(y), int(x)] > 0.9
+
+
+def test_the_best_aligned_partner_is_the_mirror_image_whatever_its_size_and_exposure(portrait, collins):
+    twin = portrait.mirrored().scaled(60)
+    twin = replace(twin, image=twin.image.point(lambda level: level * 0.8))
+    cost, mirror = misalignments([Alignment.of(p) for p in (portrait, twin, collins, portrait)], ["a", "b", "c", "a"])
+    assert cost[0, 1] < cost[0, 2] / 4
+    assert mirror[0, 1]
+    assert cost[0, 3] == cost[0, 0] == np.inf
+
+
+def test_augmentation_changes_tone_both_ways(portrait):
+    grey = replace(portrait.trimmed(3).scaled(60), image=Image.new("RGB", (180, 180), (128, 128, 128)))
+    means = [np.mean(augment(grey, seed).image) for seed in range(40)]
+    assert min(means) < 128 / 1.2
+    assert max(means) > 128 * 1.2

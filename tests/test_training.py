@@ -6,50 +6,74 @@ from unittest.mock import Mock
 
 import pytest
 import torch
-from conftest import HOPPER, assert_one_line_error, run
+from conftest import HOPPER, MORPH, assert_one_line_error, run
 from safetensors.torch import load_file
 
 from morphscan import MorphscanError, Screener
+from morphscan.datasets.cache import Cache
 from morphscan.datasets.manifest import Entry
 from morphscan.detectors.generator import Generator
-from morphscan.evaluation.study import study_rows
+from morphscan.faces.crop import Crop
 from morphscan.models.folder import SHIPPED, open_folder
-from morphscan.models.torch_backend import build
+from morphscan.photos.decode import decode
 from morphscan.training import pipeline
-from morphscan.training.config import load_preset, preset_names
 from morphscan.training.loop import Hardware
 from morphscan.training.pipeline import train
+from morphscan.training.preset_files import choose_preset, load_preset, preset_names
 from morphscan.training.splits import split
 
 SMALL = ["validation_morphs = 4", "max_calibration_photos = 4", "max_training_photos = 6"]
 
 
-def test_adapting_the_default_gives_a_whole_model(tmp_path, people):
-    changes = [part for change in SMALL for part in ("--set", change)]
-    done = run("train", people, "--from", "default", "--examples", 8, *changes, "--output", tmp_path / "mine")
+def test_adapting_the_default_on_labelled_morphs_changes_only_the_heads(tmp_path, people):
+    (tmp_path / "morphs.csv").write_text(f"path,label\n{MORPH},morph\n")
+    stocks = load_preset("default").detectors["classifier"].stocks
+    changes = [*SMALL, *(f"detectors.classifier.stocks.{name}.pairs = 2" for name in stocks)]
+    options = ["--from", "default", "--morphs", tmp_path / "morphs.csv", "--examples", 64]
+    done = run("train", people, *options, *(f"--set={change}" for change in changes), "--output", tmp_path / "mine")
     assert done.returncode == 0, done.stderr
     assert "vouch only for 52.7%" in done.stderr  # 1 - 0.05^(1/4)
     assert not list(tmp_path.rglob("*.npz"))
-    result = Screener(tmp_path / "mine").check(HOPPER)
-    assert list(result.detectors) == ["classifier", "diffusion"]
-    assert open_folder(tmp_path / "mine").card.training.started_from == open_folder("default").hash
-    before, after = (
-        load_file(f / "classifier.safetensors")["leave.weight"] for f in (SHIPPED / "default", tmp_path / "mine")
-    )
-    assert 0 < (after - before).abs().max() < 0.01
+    assert list(Screener(tmp_path / "mine").check(HOPPER).detectors) == ["classifier", "diffusion"]
+    mine, default = open_folder(tmp_path / "mine"), open_folder("default")
+    assert (mine.card.training.started_from, mine.card.training.photos, mine.card.pairs) == (default.hash, 7, None)
+    backbone = "classifier.backbone.safetensors"
+    assert mine.card.checksums[backbone] == default.card.checksums[backbone]
+    before, after = (load_file(folder.path / "classifier.safetensors") for folder in (default, mine))
+    assert 0 < (after["leave.weight"] - before["leave.weight"]).abs().max() < 0.01
+    assert torch.equal(after["spreads"], before["spreads"])
     assert os.fsencode(SHIPPED.parent.parent) not in (tmp_path / "mine/classifier.onnx").read_bytes()
 
 
-def test_the_default_preset_from_scratch_paints_its_stock_once(tmp_path, people, monkeypatch):
-    painted = []
-    monkeypatch.setattr(Generator, "__call__", lambda _, pixels: painted.append(1) or pixels // 2)
+def test_the_whole_crop_preset_redraws_its_stock_once(tmp_path, people, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(Generator, "__call__", lambda _, pixels: drawn.append(1) or pixels // 2)
     changes = ["detectors.classifier.spec.blocks = [0]", "detectors.classifier.redrawn_stock = 3"]
     changes += ["detectors.classifier.morphs.redrawn = 20"]
-    train(people, tmp_path, load_preset("default", SMALL + changes).scheduled(examples=16), Hardware.start())
-    assert len(painted) == 3
-    result = Screener(tmp_path).check(HOPPER)
-    assert 0 < result.score < 1
+    train(people, tmp_path, load_preset("whole-crop", SMALL + changes).scheduled(examples=16), Hardware.start())
+    assert len(drawn) == 3
+    assert list(Screener(tmp_path).check(HOPPER).detectors) == ["classifier", "diffusion"]
     assert open_folder(tmp_path).card.detectors["diffusion"].ceiling == 2
+
+
+def test_a_model_is_adapted_with_its_own_settings(tmp_path, people):
+    (tmp_path / "own.toml").write_text('extends = "pixel"\ncrop.size = 64\nmin_eye_distance = 41\n')
+    preset = load_preset(str(tmp_path / "own.toml"), SMALL).scheduled(examples=8)
+    train(people, tmp_path / "model", preset, Hardware.start())
+    (tmp_path / "own.toml").unlink()
+    shutil.rmtree(tmp_path / "model/training")
+    assert choose_preset(None, [], open_folder(tmp_path / "model"), tmp_path / "next") == preset
+
+
+def test_the_cache_keeps_what_a_large_or_wide_crop_needs(tmp_path, screener):
+    def kept(crop):
+        cache = Cache.for_crops(tmp_path, [crop])
+        return cache.portrait(cache.add_portrait(str(tmp_path / "large.jpg"), screener.locator, ""))
+
+    screener.locator(decode(HOPPER)).scaled(220).image.save(tmp_path / "large.jpg")
+    assert kept(Crop()).eye_distance == pytest.approx(128, abs=1)
+    assert kept(Crop(size=640, width=3.2)).eye_distance == pytest.approx(200, abs=1)
+    assert kept(Crop(width=6)).image.height > 1.1 * kept(Crop()).image.height
 
 
 def test_a_run_resumes_after_an_upgrade_has_replaced_the_shipped_landmarks(tmp_path, people, monkeypatch):
@@ -97,8 +121,8 @@ def test_two_branches_with_a_plain_sum_and_a_reused_cache(tmp_path, people):
 @pytest.mark.parametrize("name", ["spl-mad", "mixnet", "pw-mad", "inception"])
 def test_a_rival_learns_from_its_batch(name):
     torch.manual_seed(0)
-    (part,) = load_preset(name).detectors.values()
-    module = build(part.spec, 96)
+    (config,) = load_preset(name).detectors.values()
+    module = config.spec.build(96)
     crops = torch.randint(255, (2, 2, 96, 96, 3), dtype=torch.uint8)
     batch = {"crops": crops, "masks": torch.tensor([0.0, 1]).repeat(2, 1)[..., None, None]}
     optimiser, losses = torch.optim.Adam(module.parameters(), 1e-4), []
@@ -108,15 +132,6 @@ def test_a_rival_learns_from_its_batch(name):
         optimiser.step()
         losses.append(loss.item())
     assert losses[-1] < losses[0]
-
-
-def test_the_study_has_the_papers_rows_at_one_budget():
-    rows = study_rows(load_preset("paper"), 64)
-    assert list(rows) == ["I+S1+S2", "I", "S1", "S2", "S1+S2", "spl-mad", "mixnet", "pw-mad", "inception"]
-    assert rows["S2"].detectors["features"].spec.features.scales == (2,)
-    assert {(row.finder, part.schedule.examples) for row in rows.values() for part in row.detectors.values()} == {
-        ("retinaface", 64)
-    }
 
 
 def test_no_person_is_in_both_splits(tmp_path):
@@ -133,6 +148,21 @@ def test_presets_load_and_an_unknown_key_is_an_error():
     assert [load_preset(name).name for name in preset_names()] == preset_names()
     with pytest.raises(MorphscanError, match=r"detectors\.diffusion\.schedule\.rat: unknown key"):
         load_preset("pixel", ["detectors.diffusion.schedule.rat = 1"])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ('detectors.classifier.spec.kind = "other"', "kind must be one of"),
+        ("detectors.classifier.spec.wide = 1", r"classifier\.spec\.wide: unknown key"),
+        ('detectors.classifier.spec.heads.new = "face"', "head 'new' must be both"),
+        ("detectors.classifier.choose.sigma = [1]", "has no `sigma` to choose"),
+        ('fusion = "best"', "one of sum, weighted, raising"),
+    ],
+)
+def test_a_wrong_preset_names_its_fault(change, words):
+    with pytest.raises(MorphscanError, match=words):
+        load_preset("default", [change])
 
 
 def test_morphs_are_refused_as_genuine_data(tmp_path, people):

@@ -10,14 +10,14 @@ def models(
 ) -> None:
     """List models, and verify their files."""
     from morphscan.display import printable
-    from morphscan.models.folder import has_graph, open_folder, shipped_names
+    from morphscan.models.folder import open_folder, shipped_names
 
     for folder in map(open_folder, names or shipped_names()):
         card = folder.card
         if as_json:
             print(json.dumps(folder.description))
             continue
-        light = card.finder == "dlib" and all(has_graph(detector.spec) for detector in card.detectors.values())
+        light = card.finder == "dlib" and all(detector.spec.has_graph for detector in card.detectors.values())
         print(f"{printable(card.name)}  {folder.hash}")
         print(f"  detectors   {', '.join(card.detectors)}")
         print(f"  needs       {'the base install' if light else 'the train extra'}")

@@ -25,8 +25,8 @@ def study(
     """Train and measure the rows of the paper's tables II to IV."""
     with _training():
         from morphscan.study.run import run_study
-        from morphscan.training.config import load_preset
         from morphscan.training.loop import Hardware
+        from morphscan.training.preset_files import load_preset
 
         hardware = Hardware.start(device.value, precision.value, workers)
         base = load_preset(preset, changes or ())

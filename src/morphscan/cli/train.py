@@ -5,7 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from morphscan.cli.evaluate import show_summary
 from morphscan.cli.options import Device, DeviceOption, Precision, PrecisionOption
 from morphscan.errors import require_extra
 
@@ -19,7 +18,7 @@ Examples = Annotated[
 Loaders = Annotated[int, Option(min=0, help="Processes that prepare examples.")]
 CacheFolder = Annotated[Path | None, Option(help="Keep cut-out faces and features here, for later runs.")]
 RetinaFace = Annotated[Path | None, Option(help="RetinaFace's MobileNet-0.25 weights, for a preset that uses it.")]
-Morphs = Annotated[Path | None, Option(help="Labelled morphs, for the presets that train on them.")]
+Morphs = Annotated[Path | None, Option(help="Labelled morphs, for the presets that can learn from them.")]
 
 
 def train(
@@ -43,11 +42,11 @@ def train(
         from morphscan.display import say
         from morphscan.models.folder import open_folder
         from morphscan.training import pipeline
-        from morphscan.training.config import load_preset
         from morphscan.training.loop import Hardware
+        from morphscan.training.preset_files import choose_preset
 
         folder = open_folder(start) if start else None
-        chosen = load_preset(preset or (folder.card.training.preset if folder else "default"), changes or ())
+        chosen = choose_preset(preset, changes or (), folder, output)
         chosen = chosen.scheduled(examples=examples, accumulate=accumulate)
         hardware = Hardware.start(device.value, precision.value, workers)
         pipeline.train(
@@ -82,43 +81,6 @@ def train_landmarks(
             genuine, labels, output, examples, Hardware.start(device.value, workers=workers)
         )
         print(f"Faces found: {quality.found} of {quality.photos}. Mean error: {quality.error:.2%} of the eye distance.")
-
-
-def study(
-    genuine: Genuine,
-    tests: Annotated[list[Path], Argument(help="One or more labelled data sets to measure on.")],
-    output: Annotated[Path, Option(help="The folder for models and reports. The same command resumes it.")],
-    preset: Annotated[str, Option(help="The two-branch preset to take apart: mad-ddpm or paper.")] = "mad-ddpm",
-    changes: Changes = None,
-    examples: Examples = None,
-    device: DeviceOption = Device.cpu,
-    precision: PrecisionOption = Precision.no,
-    workers: Loaders = 0,
-    cache: CacheFolder = None,
-    retinaface: RetinaFace = None,
-    morphs: Morphs = None,
-) -> None:
-    """Train and measure the rows of the paper's tables II to IV."""
-    with _training():
-        from morphscan.evaluation.study import run_study
-        from morphscan.training.config import load_preset
-        from morphscan.training.loop import Hardware
-
-        hardware = Hardware.start(device.value, precision.value, workers)
-        base = load_preset(preset, changes or ())
-        reports = run_study(
-            genuine,
-            tests,
-            output,
-            base,
-            hardware,
-            examples,
-            cache=cache,
-            retinaface=retinaface,
-            morphs=morphs,
-        )
-        for folder, metrics in reports.items():
-            show_summary(metrics, folder)
 
 
 @contextmanager

@@ -5,11 +5,12 @@ from itertools import pairwise
 import torch
 from torch import nn
 
+from morphscan.detectors.base import Batch, DetectorNetwork
 from morphscan.detectors.diffusion import Window, within
 from morphscan.detectors.hub import Normalise
 
 
-class Autoencoder(nn.Module):
+class Autoencoder(DetectorNetwork):
     def __init__(self, widths: tuple[int, ...], window: Window, warmup: int) -> None:
         super().__init__()
         steps = list(pairwise((3, *widths)))
@@ -28,7 +29,7 @@ class Autoencoder(nn.Module):
         errors = within(self._errors(crops), self.window)
         return errors.mean((1, 2)), errors
 
-    def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+    def loss(self, batch: Batch) -> torch.Tensor:
         losses = self._errors(batch["crops"].flatten(0, 1)).mean((1, 2))
         self.seen.add_(1)
         paced = int(self.seen) - self.warmup

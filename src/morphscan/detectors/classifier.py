@@ -4,12 +4,13 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from morphscan.detectors.base import Batch, DetectorNetwork
 from morphscan.detectors.hub import Normalise, backbone
 
 _WIDTH = 64
 
 
-class Classifier(nn.Module):
+class Classifier(DetectorNetwork):
     """The score is the map's mean or, with `per_pixel`, its root mean square: the map is its real evidence."""
 
     def __init__(
@@ -48,7 +49,7 @@ class Classifier(nn.Module):
             merged = merged + F.interpolate(coarser, merged.shape[-2:], mode="bilinear")
         return self.head(merged).float()[:, 0]
 
-    def loss(self, batch: dict[str, torch.Tensor]) -> torch.Tensor:
+    def loss(self, batch: Batch) -> torch.Tensor:
         """Each example holds one or more crops, each with the mask of what was blended in it."""
         logits = self._logits(batch["crops"].flatten(0, 1))
         scores = logits.mean((1, 2))

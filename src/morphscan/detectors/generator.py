@@ -1,4 +1,4 @@
-"""An image generator's autoencoder, which repaints a picture with the texture that generators invent."""
+"""An image generator's autoencoder, which redraws a picture with the texture that generators invent."""
 
 import warnings
 from functools import cached_property
@@ -21,8 +21,8 @@ class Generator:
     @torch.no_grad()
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         code = self._network.encode(Normalise()(torch.tensor(pixels[None])).to(self.device)).latent_dist.mean
-        painted = self._network.decode(code).sample[0].float()
-        return (127.5 * (painted.permute(1, 2, 0) + 1)).round().clamp(0, 255).byte().contiguous().cpu().numpy()
+        drawn = self._network.decode(code).sample[0].float()
+        return (127.5 * (drawn.permute(1, 2, 0) + 1)).round().clamp(0, 255).byte().contiguous().cpu().numpy()
 
     @cached_property
     def _network(self) -> Any:

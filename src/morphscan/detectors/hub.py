@@ -22,8 +22,17 @@ def backbone(name: str, pretrained: bool, **options: Any) -> Any:
         return timm.create_model(name, pretrained=pretrained, features_only=True, **options)
 
 
+def transformer(name: str, pretrained: bool, size: int, depth: int) -> Any:
+    """The first `depth` blocks of a timm vision transformer, for pictures of `size` pixels."""
+    with fetching(name):
+        network: Any = timm.create_model(name, pretrained=pretrained, img_size=size, num_classes=0)
+        network.prune_intermediate_layers([depth - 1], prune_norm=True)
+    return network
+
+
 @contextmanager
 def fetching(name: str) -> Iterator[None]:
+    """Turn any failure of the block into a `MorphscanError` about the hub's model `name`."""
     try:
         yield
     except Exception as error:  # The hub's HTTP clients share no base class.

@@ -1,4 +1,4 @@
-"""The one crop. Coordinates are continuous: the first pixel spans 0 to 1."""
+"""Cutting crops. Coordinates are continuous: the first pixel spans 0 to 1."""
 
 import math
 from dataclasses import dataclass
@@ -80,7 +80,16 @@ class Crop(Settings):
     drop: float = 0.3
     margin: float = Field(0.05, ge=0)
 
+    def to_eyes(self, unit: np.ndarray) -> np.ndarray:
+        """From (x, y) as shares of an `eyes` crop, to eye distances from the point between the eyes."""
+        return (unit - 0.5) * self.width + [0, self.drop]
+
+    def from_eyes(self, places: np.ndarray) -> np.ndarray:
+        """The inverse of `to_eyes`."""
+        return (places - [0, self.drop]) / self.width + 0.5
+
     def frame(self, points: np.ndarray, box: Box) -> Frame:
+        """Return this crop's place on a photo, from the face's landmarks and the finder's box."""
         level = eye_frame(points, self.width, self.drop)
         if self.kind == "eyes":
             return level

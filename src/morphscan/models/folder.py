@@ -9,12 +9,15 @@ from typing import Any
 
 from morphscan.errors import MorphscanError
 from morphscan.files import content_key, file_hash, replacing
-from morphscan.models.card import FORMAT, Card, DiffusionSpec, Spec
+from morphscan.models.card import FORMAT, Card
 
 SHIPPED = Path(__file__).parent / "shipped"
 CARD = "card.json"
 LANDMARKS = "landmarks.onnx"
 RETINAFACE = "retinaface.safetensors"
+
+# By format: today's name for the preset that was called `default`.
+_DEFAULT_PRESETS = {1: "tuned", 2: "whole-crop"}
 
 ModelName = str | os.PathLike[str]
 
@@ -42,11 +45,19 @@ class Folder:
 
 
 def shipped_names() -> list[str]:
+    """Return the names of the models that are installed with the package."""
     return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD}"))
 
 
 def open_folder(model: ModelName) -> Folder:
-    """A shipped model's name wins over a folder of that name; write `./default` for the folder."""
+    """Read a model's card, and check its files against it.
+
+    Args:
+        model: A shipped model's name, or a folder. The name wins; write `./default` for a folder of that name.
+
+    Raises:
+        MorphscanError: The model is missing, damaged, or from a newer release.
+    """
     path = SHIPPED / model if model in shipped_names() else Path(model)
     if not (path / CARD).is_file():
         raise MorphscanError(
@@ -69,19 +80,15 @@ def open_folder(model: ModelName) -> Folder:
 
 
 def _upgraded(values: dict[str, Any]) -> dict[str, Any]:
-    """Later formats only add keys. In format 1, the preset that is now `tuned` was called `default`."""
+    """Later formats only add keys, but the name `default` has passed from one preset to another."""
     training = values.get("training")
-    if values["format"] == 1 and isinstance(training, dict) and training.get("preset") == "default":
-        values = values | {"training": training | {"preset": "tuned"}}
+    if isinstance(training, dict) and training.get("preset") == "default":
+        values = values | {"training": training | {"preset": _DEFAULT_PRESETS.get(values["format"], "default")}}
     return values | {"format": FORMAT}
 
 
-def has_graph(spec: Spec) -> bool:
-    """A feature branch needs a hub network that we do not ship, and a U-Net belongs on a GPU: both run in torch."""
-    return not isinstance(spec, DiffusionSpec) or (spec.features is None and spec.network.kind == "local")
-
-
 def require_vacant(output: Path, allowed: str = "") -> None:
+    """Raise `MorphscanError` if `output` exists and holds anything but an entry named `allowed`."""
     if output.exists() and (not output.is_dir() or {path.name for path in output.iterdir()} - {allowed}):
         raise MorphscanError(f"{output} already exists and is not empty. Choose another --output.")
 
@@ -99,9 +106,13 @@ def write_folder(card: Card, source: Path, output: Path) -> Folder:
 
 
 def _files(card: Card) -> list[str]:
-    names = [LANDMARKS, *[RETINAFACE] * (card.finder == "retinaface")]
+    names = [LANDMARKS]
+    if card.finder == "retinaface":
+        names.append(RETINAFACE)
     for name, detector in card.detectors.items():
-        names += [f"{name}.safetensors", *[f"{name}.onnx"] * has_graph(detector.spec)]
+        names += detector.spec.weight_files(name)
+        if detector.spec.has_graph:
+            names.append(f"{name}.onnx")
     return names
 
 

@@ -1,6 +1,7 @@
 """A model folder, loaded and ready to run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -8,37 +9,55 @@ from types import ModuleType
 import numpy as np
 
 from morphscan.errors import require_extra
+from morphscan.faces.crop import Crop
 from morphscan.faces.finder import DlibFinder
 from morphscan.faces.locate import Locator, Portrait
-from morphscan.models.card import FinderName, Spec
-from morphscan.models.folder import LANDMARKS, RETINAFACE, Folder, has_graph
+from morphscan.models.card import FinderName
+from morphscan.models.folder import LANDMARKS, RETINAFACE, Folder
+from morphscan.models.kinds import Spec
 from morphscan.models.onnx_backend import Graph
 
 # One detector's raw score, and the map of it over the detector's region.
 Evidence = tuple[float, np.ndarray]
+# Takes a batch of crops to their raw scores and their maps.
+Network = Callable[[np.ndarray], list[np.ndarray]]
 
 
 class Model:
+    """The face locator and the detectors of one folder. Raises `MorphscanError` if they cannot run on `device`."""
+
     def __init__(self, folder: Folder, device: str = "cpu") -> None:
         self.folder = folder
         self.card = folder.card
-        self._detectors = {name: self._load(name, d.spec, device) for name, d in self.card.detectors.items()}
-        self.locator = load_locator(folder.path, self.card.finder)
+        specs = {name: detector.spec for name, detector in self.card.detectors.items()}
+        # ONNX Runtime and dlib each take a third of a second to start, and can do so side by side.
+        with ThreadPoolExecutor(1) as thread:
+            networks = {name: thread.submit(self._load, name, spec, device) for name, spec in specs.items()}
+            self.locator = load_locator(folder.path, self.card.finder)
+        self._detectors = {name: (spec.crop or self.card.crop, networks[name].result()) for name, spec in specs.items()}
 
     def detect(self, portrait: Portrait) -> dict[str, Evidence]:
-        crop = portrait.crop(self.card.crop)
-        outputs = {name: detector(crop[None]) for name, detector in self._detectors.items()}
-        return {name: (float(scores[0]), maps[0]) for name, (scores, maps) in outputs.items()}
+        """Return each detector's raw score and map."""
+        return run_detectors(self._detectors, portrait)
 
-    def _load(self, name: str, spec: Spec, device: str) -> Callable[[np.ndarray], list[np.ndarray]]:
-        if has_graph(spec):
-            return Graph(self.folder.path / f"{name}.onnx", device)
+    def _load(self, name: str, spec: Spec, device: str) -> Network:
+        folder = self.folder.path
+        # ONNX Runtime has no provider for Apple's GPUs, so there every detector runs in torch.
+        if spec.has_graph and device != "mps":
+            return Graph(folder / f"{name}.onnx", device, [folder / file for file in spec.weight_files(name)])
         backend = _torch_backend()
-        module = backend.build(spec, self.card.crop.size)
-        return backend.Runner(backend.with_weights(module, self.folder.path / f"{name}.safetensors"), device)
+        return backend.Runner(backend.load_network(spec, self.card.crop, folder, name), device)
+
+
+def run_detectors(detectors: Mapping[str, tuple[Crop, Network]], portrait: Portrait) -> dict[str, Evidence]:
+    """Give each network its crop of the portrait, and return the evidence by name. Equal crops are cut once."""
+    pixels = {crop: portrait.crop(crop) for crop in {crop for crop, _ in detectors.values()}}
+    outputs = {name: network(pixels[crop][None]) for name, (crop, network) in detectors.items()}
+    return {name: (float(scores[0]), maps[0]) for name, (scores, maps) in outputs.items()}
 
 
 def load_locator(folder: Path, finder: FinderName = "dlib") -> Locator:
+    """Return the face finder and landmark model of the model in `folder`. They run on the CPU."""
     landmarks = Graph(folder / LANDMARKS)
     find = _dlib_finder() if finder == "dlib" else _torch_backend().retinaface(folder / RETINAFACE)
     return Locator(find, lambda crops: landmarks(crops)[0])

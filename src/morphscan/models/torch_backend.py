@@ -1,5 +1,6 @@
-"""Building a card's detectors as torch modules. Only training and feature branches need this."""
+"""Loading and running a card's detectors in torch. Only training, and detectors with no graph, need this."""
 
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,46 +9,31 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from morphscan.detectors.autoencoder import Autoencoder
-from morphscan.detectors.classifier import Classifier
-from morphscan.detectors.diffusion import Diffusion, FeatureMaps, Pixels, Reading
-from morphscan.detectors.features import shared_extractor
-from morphscan.detectors.networks import LocalNet, UNet
-from morphscan.detectors.probe import Probe
+from morphscan.detectors.base import DetectorNetwork
 from morphscan.detectors.retinaface import RetinaFace
 from morphscan.errors import MorphscanError
-from morphscan.models.card import REGIONS, AutoencoderSpec, ClassifierSpec, DiffusionSpec, ProbeSpec, Spec
+from morphscan.faces.crop import Crop
+from morphscan.models.kinds import Spec
 
 M = TypeVar("M", bound=nn.Module)
 
 
-def build(spec: Spec, size: int, pretrained: bool = False) -> nn.Module:
-    if isinstance(spec, ClassifierSpec):
-        return Classifier(spec.backbone, spec.stages, spec.per_pixel, spec.frozen, size, pretrained and spec.pretrained)
-    if isinstance(spec, ProbeSpec):
-        return Probe(spec.backbone, spec.blocks, spec.width, size, pretrained)
-    if isinstance(spec, AutoencoderSpec):
-        return Autoencoder(spec.widths, REGIONS[spec.region], spec.warmup)
-    space: Pixels | FeatureMaps = Pixels(size)
-    if features := spec.features:
-        space = FeatureMaps(
-            shared_extractor(features.backbone, features.stage), features.scales, features.channels, size
-        )
-    net, channels = spec.network, space.shape[0]
-    local = net.kind == "local"
-    network = (
-        LocalNet(channels, net.widths, net.blocks, net.patch)
-        if local
-        else UNet(channels, net.widths, net.blocks, net.patch, net.attention, net.dropout)
-    )
-    return Diffusion(space, network, (spec.sigma_min, spec.sigma_max), reading_of(spec), local)
+def load_network(spec: Spec, model_crop: Crop, folder: Path, name: str) -> DetectorNetwork:
+    """Build a detector, and give it the weights that `folder` holds under `name`. Raises as `with_weights` does."""
+    network = spec.build((spec.crop or model_crop).size)
+    for file, part in stored_parts(spec, network, name).items():
+        with_weights(part, folder / file)
+    return network.eval()
 
 
-def reading_of(spec: DiffusionSpec) -> Reading:
-    return Reading(spec.sigma, spec.steps, REGIONS[spec.region], spec.detail)
+def stored_parts(spec: Spec, network: DetectorNetwork, name: str) -> dict[str, nn.Module]:
+    """Return each weights file of the detector `name`, with the part of its network that the file holds."""
+    parts = [part for part in (network.trained_part(), network.frozen_part()) if part is not None]
+    return dict(zip(spec.weight_files(name), parts, strict=True))
 
 
 def with_weights(module: M, path: Path) -> M:
+    """Load a safetensors file into `module`, and return it. Raises `MorphscanError` if the shapes differ."""
     try:
         module.load_state_dict(load_file(path))
     except RuntimeError:
@@ -56,13 +42,18 @@ def with_weights(module: M, path: Path) -> M:
 
 
 def retinaface(path: Path) -> RetinaFace:
+    """Return the face finder whose weights a model folder holds at `path`."""
     return with_weights(RetinaFace(), path)
 
 
 def require_device(device: str) -> None:
-    present = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if not present.get(device):
-        raise MorphscanError(f"Device '{device}' is not available here. Use --device cpu.")
+    """Raise `MorphscanError` unless torch can use `device` here: `cpu`, `mps`, `cuda` or `cuda:N`."""
+    if cuda := re.fullmatch(r"cuda(?::(\d+))?", device):
+        present = int(cuda[1] or 0) < torch.cuda.device_count()
+    else:
+        present = device == "cpu" or (device == "mps" and torch.backends.mps.is_available())
+    if not present:
+        raise MorphscanError(f"Device '{device}' is not available here. Use the device cpu.")
 
 
 class Runner:

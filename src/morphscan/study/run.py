@@ -8,14 +8,14 @@ from morphscan.datasets.layouts import read_genuine, read_photos
 from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.evaluation.run import evaluate
-from morphscan.models.card import DiffusionSpec
 from morphscan.models.folder import CARD, open_folder
 from morphscan.models.model import load_locator
 from morphscan.synthesis.making import morph_folder
 from morphscan.synthesis.morphs import spliced, whole_frame
-from morphscan.training.config import Part, Preset, load_preset
+from morphscan.training.config import DetectorConfig, Preset
 from morphscan.training.loop import Hardware
-from morphscan.training.pipeline import WORK, train
+from morphscan.training.pipeline import train
+from morphscan.training.preset_files import RESOLVED, WORK, load_preset
 from morphscan.training.splits import split, spread_sample
 
 RIVALS = ("spl-mad", "mixnet", "pw-mad", "inception")
@@ -24,7 +24,9 @@ RIVALS = ("spl-mad", "mixnet", "pw-mad", "inception")
 def study_rows(base: Preset, examples: int | None) -> dict[str, Preset]:
     """The rivals take the base's crop, finder and photos, so that only the detector differs."""
     branches = {
-        bool(p.spec.features): (name, p) for name, p in base.detectors.items() if isinstance(p.spec, DiffusionSpec)
+        config.spec.trains_on == "feature_maps": (name, config)
+        for name, config in base.detectors.items()
+        if config.spec.kind == "diffusion"
     }
     if len(branches) != 2 or len(base.detectors) != 2:
         raise MorphscanError(
@@ -40,8 +42,8 @@ def study_rows(base: Preset, examples: int | None) -> dict[str, Preset]:
         **{rival: load_preset(rival).detectors for rival in RIVALS},
     }
     return {
-        row: base.model_copy(update={"detectors": parts}).scheduled(examples=examples)
-        for row, parts in detectors.items()
+        row: base.model_copy(update={"detectors": configs}).scheduled(examples=examples)
+        for row, configs in detectors.items()
     }
 
 
@@ -65,7 +67,7 @@ def run_study(
     for row, preset in rows.items():
         folder = output / "models" / row
         if (folder / CARD).exists():
-            if Preset.model_validate_json((folder / WORK / "preset.json").read_bytes()) != preset:
+            if Preset.model_validate_json((folder / RESOLVED).read_bytes()) != preset:
                 raise MorphscanError(f"{folder} was trained with other settings. Choose another --output.")
             continue
         say(f"Training {row}")
@@ -94,17 +96,17 @@ def run_study(
     }
 
 
-def _at_scales(part: Part, *scales: int) -> Part:
-    values = part.model_dump()
+def _at_scales(config: DetectorConfig, *scales: int) -> DetectorConfig:
+    values = config.model_dump()
     values["spec"]["features"]["scales"] = scales
-    return Part.model_validate(values)
+    return DetectorConfig.model_validate(values)
 
 
 def _reuse_branches(full: Path, folder: Path, preset: Preset, full_preset: Preset) -> None:
     """The branches train independently, so a row that is one branch of the full model needs no training."""
-    for name, part in preset.detectors.items():
+    for name, config in preset.detectors.items():
         checkpoint = Path(WORK, f"{name}.safetensors")
-        if folder != full and full_preset.detectors.get(name) == part and not (folder / checkpoint).exists():
+        if folder != full and full_preset.detectors.get(name) == config and not (folder / checkpoint).exists():
             (folder / WORK).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(full / checkpoint, folder / checkpoint)
 

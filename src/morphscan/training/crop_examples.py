@@ -10,7 +10,7 @@ from morphscan.detectors.diffusion import FeatureMaps
 from morphscan.display import progress_bar
 from morphscan.faces.crop import Crop
 from morphscan.files import content_key
-from morphscan.models.card import Features
+from morphscan.models.kinds.diffusion import Features
 from morphscan.training.loop import Hardware
 from morphscan.training.portraits import Portraits
 from morphscan.training.stream import Example

@@ -3,6 +3,7 @@
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +26,13 @@ def round_to_half(module: nn.Module) -> None:
 
 
 def write_weights(module: nn.Module, path: Path) -> None:
+    """Write a module's state as safetensors, in float16 wherever that loses nothing."""
     tensors = {name: value.cpu().contiguous() for name, value in module.state_dict().items()}
     path.write_bytes(save({name: v.half() if _fits_half(v.numpy()) else v for name, v in tensors.items()}))
 
 
-def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path, weights: Path | None = None) -> None:
-    """A graph that takes one crop, as bytes. It points into `weights` for whatever that file holds already."""
+def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path, weights: Sequence[Path] = ()) -> None:
+    """Write a graph that takes one crop, as bytes. It points into the `weights` files for what they hold."""
     crop = torch.zeros(1, size, size, 3, dtype=torch.uint8)
     for name in ("torch.onnx", "onnxscript"):
         logging.getLogger(name).setLevel(logging.ERROR)
@@ -49,8 +51,8 @@ def write_graph(module: nn.Module, size: int, outputs: list[str], path: Path, we
     _fold_shapes(program.model)
     model = program.model_proto
     _store_as_half(model.graph)
-    if weights:
-        _point_into(weights, model.graph)
+    for file in weights:
+        _point_into(file, model.graph)
     _drop_annotations(model.graph)
     path.write_bytes(model.SerializeToString())
 
@@ -79,12 +81,13 @@ def _point_into(weights: Path, graph: onnx.GraphProto) -> None:
     data = weights.read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")
     index = json.loads(data[8:start])
+    # By content, since a file may hold one part of the network, under shorter names than the graph's.
+    spans = [(start + entry["data_offsets"][0], start + entry["data_offsets"][1]) for entry in index.values()]
+    offsets = {data[first:last]: first for first, last in spans}
     for tensor in graph.initializer:
-        if tensor.name.endswith(_HALF) and (entry := index.get(tensor.name.removesuffix(_HALF))):
-            first, last = (start + offset for offset in entry["data_offsets"])
-            if data[first:last] == tensor.raw_data:
-                set_external_data(tensor, weights.name, first, last - first)
-                tensor.ClearField("raw_data")
+        if tensor.name.endswith(_HALF) and tensor.raw_data in offsets:
+            set_external_data(tensor, weights.name, offsets[tensor.raw_data], len(tensor.raw_data))
+            tensor.ClearField("raw_data")
 
 
 def _drop_annotations(graph: onnx.GraphProto) -> None:

@@ -122,11 +122,13 @@ def fit(module: M, examples: Examples, schedule: Schedule, checkpoint: Path, har
 
 
 def snapshot_paths(schedule: Schedule, checkpoint: Path) -> dict[int, Path]:
+    """Return the steps at which the schedule keeps the weights, each with its file."""
     steps = [math.ceil(share * schedule.steps) for share in schedule.snapshots]
     return {step: checkpoint.with_stem(f"{checkpoint.stem}-{step}") for step in steps}
 
 
 def learning_rate(schedule: Schedule, step: int) -> float:
+    """Return the rate at `step`: a linear warm-up, times the schedule's decay."""
     warm = min(1.0, (step + 1) / max(1.0, schedule.warmup * schedule.steps))
     decay = (1 + math.cos(math.pi * step / schedule.steps)) / 2 if schedule.decay == "cosine" else 1.0
     return schedule.rate * warm * decay
@@ -178,7 +180,11 @@ def _update_average(average: nn.Module, module: nn.Module, decay: float) -> None
 
 
 def _ignore_interrupts(_worker: int) -> None:
+    """A signal to the whole process group must not end a loader before the step in hand is saved."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "setpgid"):
+        # SIGTERM cannot just be ignored: torch ends its loaders with it.
+        os.setpgid(0, 0)
 
 
 @contextmanager

@@ -9,15 +9,21 @@ from PIL import Image
 
 from morphscan.faces.crop import Crop, Frame, cut
 from morphscan.faces.locate import Portrait
+from morphscan.synthesis.augment import augment
 from morphscan.synthesis.masks import blotches, face_mask
 from morphscan.synthesis.morphs import METHODS, Method, Morph
-from morphscan.synthesis.wear import worn
 from morphscan.training.portraits import Portraits, parents
 from morphscan.training.redrawn import load_redrawn
 from morphscan.training.stream import Example
 
-PAINTED = ("generated", "redrawn")
-_MASK = 32
+GENERATED = ("generated", "redrawn")
+MAP_SIZE = 32
+# Which of the `target_maps` shows ghosting.
+GHOSTING_MAP = 1
+# Changes from the parent, in levels of 255: the least that survives a JPEG, and one that anybody would see.
+_FAINTEST_CHANGE, _PLAIN_GHOSTING = 2, 25
+# Most pairs differ only in the blend. The rest teach that a difference in treatment is no evidence.
+_AUGMENTED_ALIKE = 0.7
 
 
 @dataclass(frozen=True)
@@ -34,31 +40,11 @@ class FreshMorphs:
     redrawn: Sequence[str] = ()
 
     def __call__(self, item: int, rng: np.random.Generator) -> Example:
-        method, morph = self._morph(item, rng)
-        # The genuine side is always warped too. Otherwise a photo that shows no resampling would be cleared,
-        # and a morph that was made large and then reduced shows none.
-        parent = replace(morph.portrait, image=Image.fromarray(morph.unblended))
-        seeds = rng.integers(2**32, size=2)
-        if rng.random() < 0.7:
-            seeds[1] = seeds[0]
-        jitter = rng.normal(0, 1, 4)
-        crops = []
-        for portrait, seed in zip((parent, morph.portrait), seeds, strict=True):
-            portrait = worn(portrait, int(seed))
-            crops.append(cut(portrait.image, _jittered(self.crop, portrait, jitter), self.crop.size))
-        frame = _jittered(self.crop, morph.portrait, jitter)
-        changed = cv2.cvtColor(cv2.absdiff(np.asarray(morph.portrait.image), morph.unblended), cv2.COLOR_RGB2GRAY)
-        mask, change = (cut(Image.fromarray(x), frame, _MASK) for x in ((255 * morph.mask).astype(np.uint8), changed))
-        blended = mask / np.float32(255)
-        return {
-            "crops": np.stack(crops),
-            "masks": np.stack([np.zeros_like(blended), blended]),
-            "traces": traces(method, blended, change.astype(np.float32)),
-        }
+        return morph_example(*self._morph(item, rng), self.crop, rng)
 
     def _morph(self, item: int, rng: np.random.Generator) -> tuple[Method, Morph]:
         a, b, plain = parents(self.portraits, item, self.partners[item], rng)
-        # Before busy backgrounds, a whole frame's ghosts are too plain to teach much.
+        # Before busy backgrounds, a whole frame's ghosting is too plain to teach much.
         weights = np.array([w * (2 if plain else 0.5) if m == "whole_frame" else w for m, w in self.methods.items()])
         method = list(self.methods)[rng.choice(len(weights), p=weights / weights.sum())]
         if method == "redrawn":
@@ -67,7 +53,7 @@ class FreshMorphs:
         if rng.random() < 0.5:
             a, b = a.mirrored(), b.mirrored()
         morph = METHODS[method](a, b, rng.uniform(0.38, 0.6), rng)
-        # Hiding part of the blend makes a network learn every trace, not only the plainest.
+        # Hiding part of the blend makes a network learn every artefact, not only the plainest.
         if method == "whole_frame" and rng.random() < 0.5:
             morph = morph.only(1 - face_mask(morph.portrait.points, a.image.size, rng.uniform(1, 1.15)))
         elif rng.random() < 0.15:
@@ -75,13 +61,37 @@ class FreshMorphs:
         return method, morph
 
 
-def traces(method: Method, blended: np.ndarray, change: np.ndarray) -> np.ndarray:
-    """Where each of a probe's experts should find something. `change` is in levels of 255."""
-    touched, nowhere = blended * (change / 2).clip(0, 1), np.zeros_like(blended)
-    if method in PAINTED:
+def morph_example(method: Method, morph: Morph, crop: Crop, rng: np.random.Generator) -> Example:
+    """Return the augmented `crops` of a parent and its morph, their `masks` of the blend, and the `target_maps`."""
+    # The genuine side is always warped too. Otherwise a photo that shows no resampling would be cleared,
+    # and a morph that was made large and then reduced shows none.
+    parent = replace(morph.portrait, image=Image.fromarray(morph.unblended))
+    seeds = rng.integers(2**32, size=2)
+    if rng.random() < _AUGMENTED_ALIKE:
+        seeds[1] = seeds[0]
+    jitter = rng.normal(0, 1, 4)
+    crops = []
+    for portrait, seed in zip((parent, morph.portrait), seeds, strict=True):
+        portrait = augment(portrait, int(seed))
+        crops.append(cut(portrait.image, _jittered(crop, portrait, jitter), crop.size))
+    frame = _jittered(crop, morph.portrait, jitter)
+    changed = cv2.cvtColor(cv2.absdiff(np.asarray(morph.portrait.image), morph.unblended), cv2.COLOR_RGB2GRAY)
+    change = cut(Image.fromarray(changed), frame, MAP_SIZE).astype(np.float32)
+    blended = cut(Image.fromarray((255 * morph.mask).astype(np.uint8)), frame, MAP_SIZE) / np.float32(255)
+    return {
+        "crops": np.stack(crops),
+        "masks": np.stack([np.zeros_like(blended), blended]),
+        "target_maps": target_maps(method, blended, change),
+    }
+
+
+def target_maps(method: Method, blended: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """Return where a morph shows averaged skin, ghosting and generator artefacts. `change` is in levels of 255."""
+    touched, nowhere = blended * (change / _FAINTEST_CHANGE).clip(0, 1), np.zeros_like(blended)
+    if method in GENERATED:
         return np.stack([nowhere, nowhere, touched])
-    ghosts = touched * (change / 25).clip(0, 1) ** 2 if method == "whole_frame" else nowhere
-    return np.stack([touched, ghosts, nowhere])
+    ghosting = touched * (change / _PLAIN_GHOSTING).clip(0, 1) ** 2 if method == "whole_frame" else nowhere
+    return np.stack([touched, ghosting, nowhere])
 
 
 @dataclass(frozen=True)
@@ -91,11 +101,14 @@ class LabelledPhotos:
     genuine: Portraits
     morphs: Portraits
     crop: Crop
+    augmented: bool = False
 
     def __call__(self, item: int, rng: np.random.Generator) -> Example:
         crops = []
         for portrait in (self.genuine[item], self.morphs[int(rng.integers(len(self.morphs)))]):
             portrait = portrait.mirrored() if rng.random() < 0.5 else portrait
+            if self.augmented:
+                portrait = augment(portrait, int(rng.integers(2**32)))
             crops.append(cut(portrait.image, _jittered(self.crop, portrait, rng.normal(0, 1, 4)), self.crop.size))
         return {"crops": np.stack(crops), "masks": np.array([[[0]], [[1]]], np.float32)}
 

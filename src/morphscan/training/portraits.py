@@ -12,7 +12,7 @@ from morphscan.display import progress_bar, say
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import content_key
-from morphscan.synthesis.backdrop import before_backdrop, cutout
+from morphscan.synthesis.backdrop import before_backdrop, cutout, light_colour
 from morphscan.synthesis.pairing import look_alikes, looks
 
 _PARTNERS = 40
@@ -44,6 +44,8 @@ class Portraits:
         return partners
 
     def cutout(self, item: int) -> np.ndarray | None:
+        """The person without the backdrop, if that is plain enough to key out."""
+
         def arrays() -> Arrays:
             person = cutout(self[item])
             return {} if person is None else {"person": person}
@@ -51,6 +53,7 @@ class Portraits:
         return self.cache.fetch(content_key("cutout", self.keys[item]), arrays).get("person")
 
     def where(self, chosen: list[bool]) -> "Portraits":
+        """The photos for which `chosen` is true."""
         items = np.flatnonzero(chosen)
         return Portraits(self.cache, [self.entries[i] for i in items], [self.keys[i] for i in items])
 
@@ -61,7 +64,7 @@ def parents(
     """A photo and a look-alike, and whether both now stand before one plain backdrop, as they often do."""
     choices = partners[(len(partners) * rng.random(8) ** 2).astype(int)]
     if rng.random() < 0.75 and (person := portraits.cutout(item)) is not None:
-        colour = (rng.uniform(160, 250) + rng.normal(0, 6, 3)).clip(0, 255)
+        colour = light_colour(rng)
         for partner in choices:
             if (other := portraits.cutout(partner)) is not None:
                 first = before_backdrop(portraits[item], person, colour)
@@ -70,7 +73,7 @@ def parents(
 
 
 def gather(entries: list[Entry], locator: Locator, settings: str, cache: Cache, min_eye_distance: float) -> Portraits:
-    """Keep the photos with one large enough face, and say what became of the rest."""
+    """Keep the photos with one large enough face, and say what became of the rest. `settings` names the locator."""
     kept: dict[str, Entry] = {}
     left_out: Counter[str] = Counter()
     with progress_bar() as bar:

@@ -1,4 +1,4 @@
-"""A stock of morphs that a generator repainted, made once and cached."""
+"""A stock of morphs that a generator redrew, made once and cached."""
 
 from dataclasses import replace
 from functools import partial
@@ -40,12 +40,12 @@ def stock_redrawn(portraits: Portraits, count: int, crop: Crop, hardware: Hardwa
 
 
 def load_redrawn(cache: Cache, key: str, rng: np.random.Generator) -> Morph:
-    """Enlarged to passport size, so that wear and the crop's turn do not blur it more than other morphs."""
+    """Enlarged to passport size, so that augmentation and the crop's turn do not blur it more than other morphs."""
     arrays = cache.load(key)
-    painted = as_portrait(arrays)
-    sides = [painted, replace(painted, image=Image.fromarray(arrays["unblended"]))]
+    drawn = as_portrait(arrays)
+    sides = [drawn, replace(drawn, image=Image.fromarray(arrays["unblended"]))]
     if rng.random() < 0.5:
         sides = [side.mirrored() for side in sides]
     eye_distance = PASSPORT_EYE_DISTANCE * rng.uniform(0.8, 1.05)
-    painted, parent = (side.scaled(eye_distance) for side in sides)
-    return Morph(painted, np.ones(painted.image.size[::-1], np.float32), np.asarray(parent.image))
+    drawn, parent = (side.scaled(eye_distance) for side in sides)
+    return Morph(drawn, np.ones(drawn.image.size[::-1], np.float32), np.asarray(parent.image))
