@@ -19,6 +19,8 @@ from morphscan.synthesis.parents import Parent, choose_pairs, find_parents, with
 # A larger photo is reduced to this first: memory grows with it, and no passport keeps more.
 _LARGEST_EYE_DISTANCE = 300
 _SURROUNDINGS = 10
+# A comparison accepts a reference of this share of the size that it asks of a photo.
+_REFERENCE_SIZE = 0.5
 
 
 def known_methods(names: Sequence[str]) -> list[Method]:
@@ -74,7 +76,7 @@ def morph_folder(
         seed: Varies the details, and which pairs are taken.
         count: The most morphs to make, of all methods together.
         references: Use only people with several photos: morph one, and list the others as references in pairs.csv.
-        min_eye_distance: Do not morph a face with fewer pixels between the eyes.
+        min_eye_distance: Do not morph a face with fewer pixels between the eyes. A reference needs half as many.
 
     Returns:
         The number of morphs made.
@@ -86,7 +88,7 @@ def morph_folder(
         raise MorphscanError(f"Every method gets the same pairs, so --count must be at least {len(methods)}.")
     parents = find_parents(entries, locator)
     if references:
-        parents = with_references(parents)
+        parents = with_references([p for p in parents if p.eye_distance >= _REFERENCE_SIZE * min_eye_distance])
     pairs = choose_pairs([parent for parent in parents if parent.eye_distance >= min_eye_distance])
     if not pairs:
         raise MorphscanError(

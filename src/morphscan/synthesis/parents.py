@@ -15,6 +15,8 @@ from morphscan.synthesis.pairing import look_alikes, looks
 
 # How many look-alikes are tried for one who is somebody else: more photos than one sitting gives.
 _CANDIDATES = 50
+# Photos from one sitting differ little in size. The listed order then decides, and sets list the neutral one first.
+_NEARLY_AS_LARGE = 0.9
 
 
 @dataclass
@@ -53,7 +55,7 @@ def with_references(parents: list[Parent]) -> list[Parent]:
     chosen = []
     for photos in by_person.values():
         largest = max(photo.eye_distance for photo in photos)
-        different = [next(photo for photo in photos if photo.eye_distance >= 0.9 * largest)]
+        different = [next(photo for photo in photos if photo.eye_distance >= _NEARLY_AS_LARGE * largest)]
         for photo in photos:
             if all(photo.pattern @ other.pattern < SAME_PHOTO for other in different):
                 different.append(photo)
