@@ -110,7 +110,7 @@ class Heads(Trainable):
         self, parent: torch.Tensor, morph: torch.Tensor, ghosting: torch.Tensor, taught: torch.Tensor
     ) -> torch.Tensor:
         """Cross-entropy where the morph shows ghosting, and everywhere on every parent. One value a head."""
-        wanted = F.adaptive_avg_pool2d(ghosting[:, None], parent.shape[-2:]) * self.areas * taught[..., None, None]
+        wanted = F.adaptive_avg_pool2d(ghosting[:, None], len(self.places)) * self.areas * taught[..., None, None]
         paired = ((F.softplus(parent) / 2 + F.softplus(-morph)) * wanted).sum((0, 2, 3)) / (wanted.sum((0, 2, 3)) + 1)
         return paired + self._mean(F.softplus(parent)).mean(0)
 
