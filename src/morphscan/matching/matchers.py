@@ -91,7 +91,7 @@ class OnnxMatcher:
 
     def _run(self, crop: np.ndarray) -> np.ndarray:
         order, levels = self._scaling.split("-")
-        pixels = crop.astype(np.float32)
+        pixels: np.ndarray = crop.astype(np.float32)
         if order == "bgr":
             pixels = pixels[..., ::-1]
         if levels == "unit":

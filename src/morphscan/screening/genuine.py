@@ -42,7 +42,9 @@ class Instruments:
 
     def matcher(self) -> Matcher | None:
         """Return the matcher, loaded once in each process, or None when single photos are calibrated."""
-        return self.model.matcher and load_matcher_file(self.model.matcher, self.scaling, self.model.device)
+        if self.model.matcher is None:
+            return None
+        return load_matcher_file(self.model.matcher, self.scaling, self.model.device)
 
     def load(self) -> None:
         """Load both in this process. Raises `MorphscanError` if either is unfit."""

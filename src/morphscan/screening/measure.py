@@ -13,7 +13,6 @@ from morphscan.faces.quality import require_quality, require_reference_quality
 from morphscan.matching.copies import is_same_photo, thumbnail
 from morphscan.matching.file import NO_MATCHER
 from morphscan.matching.matchers import Matcher, distance
-from morphscan.models.card import Card
 from morphscan.models.model import Evidence
 from morphscan.photos.decode import decode
 from morphscan.photos.resolution import advice_for_small_face
@@ -23,12 +22,20 @@ from morphscan.photos.sources import Source
 MIN_REFERENCE_EYE_DISTANCE = 30
 
 
+class SizeLimit(Protocol):
+    """A model's card, or the preset of a model that is still in training."""
+
+    @property
+    def min_eye_distance(self) -> float:
+        """The smallest face that the model assesses."""
+
+
 class Measurer(Protocol):
     """What `measure` needs of a model: a loaded `Model`, or detectors that are still in training."""
 
     @property
-    def card(self) -> Card:
-        """Only its `min_eye_distance` is read."""
+    def card(self) -> SizeLimit:
+        """The model's settings."""
 
     @property
     def locator(self) -> Locator:

@@ -1,5 +1,6 @@
 """A result as CSV cells. The columns follow from `ResultDict`: each plain value in it, however nested, has one."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
@@ -92,11 +93,18 @@ def _to_cell(value: Any) -> Cell:
 
 def _from_cell(cell: str, kind: Any) -> Any:
     if kind is dict:
-        return {name: float(number) for name, number in (pair.split("=") for pair in cell.split())}
+        return {name: _finite(number) for name, number in (pair.split("=") for pair in cell.split())}
     if not cell:
         return None
     if kind is bool:
         return cell.lower() == "true"
     if kind is list:
         return [int(number) for number in cell.split()]
-    return float(cell) if kind is float else cell
+    return _finite(cell) if kind is float else cell
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(text)
+    return number
