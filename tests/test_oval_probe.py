@@ -50,7 +50,7 @@ def test_the_loss_by_hand_and_only_for_the_heads_that_are_taught(heads):
     # At a logit of 0 each cross-entropy is log 2, and each pull is its weight times 2 squared.
     on_parents = math.log(2)
     face = 4 * math.log(2) + 0.5 * 4 + 0.3 * 4
-    spots = 1.5 * math.log(2) * 12 / 13
+    spots = 1.5 * math.log(2) * 8 / 9
     for taught, expected in (([1, 0], face), ([0, 1], spots), ([1, 1], face + spots)):
         loss = heads.loss(batch | {"taught": torch.tensor([taught] * 2)})
         assert loss.item() == pytest.approx(expected + on_parents)

@@ -56,7 +56,7 @@ class Heads(Trainable):
             torch.where(seen, seen.flatten().cumsum(0).view_as(seen) - 1, patches), persistent=False
         )
         self.pools_spots = nn.Buffer(torch.tensor([kind == "spots" for kind in pooling.values()]), persistent=False)
-        areas = torch.stack([seen if kind == "spots" else face & seen for kind in pooling.values()])
+        areas = torch.stack([seen & ~face if kind == "spots" else seen & face for kind in pooling.values()])
         self.areas = nn.Buffer(areas.float(), persistent=False)
 
     def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,7 +110,10 @@ class Heads(Trainable):
         self, parent: torch.Tensor, morph: torch.Tensor, ghosting: torch.Tensor, taught: torch.Tensor
     ) -> torch.Tensor:
         """Cross-entropy where the morph shows ghosting, and everywhere on every parent. One value a head."""
-        wanted = F.adaptive_avg_pool2d(ghosting[:, None], len(self.places)) * self.areas * taught[..., None, None]
+        # Squared, so that a patch with a sliver of ghosting, which it may not show, counts for little.
+        wanted = (
+            F.adaptive_avg_pool2d(ghosting[:, None], len(self.places)).square() * self.areas * taught[..., None, None]
+        )
         paired = ((F.softplus(parent) / 2 + F.softplus(-morph)) * wanted).sum((0, 2, 3)) / (wanted.sum((0, 2, 3)) + 1)
         return paired + self._mean(F.softplus(parent)).mean(0)
 

@@ -10,7 +10,7 @@ from morphscan.models.kinds.spec import ExampleKind, Name, Spec
 if TYPE_CHECKING:
     from morphscan.detectors.oval_probe import OvalProbe
 
-# `face` is the mean over the face, for faint and wide evidence. `spots` adds up sure places, wherever they lie.
+# `face` is the mean over the face, for faint and wide evidence. `spots` adds up sure places around the face.
 Pooling = Literal["face", "spots"]
 
 
