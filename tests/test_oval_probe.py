@@ -28,7 +28,7 @@ def answering(heads, logits):
 def test_the_score_by_hand_and_one_head_cannot_be_outvoted(heads):
     features = torch.randn(1, 6, 5)
     score, _ = answering(heads.eval(), [1.0, 3])(features)
-    assert score.item() == pytest.approx(math.log(math.exp(2) + math.exp(2 * math.log(2) ** 0.5)) / 2)
+    assert score.item() == pytest.approx(math.log(math.e + math.exp(math.log(2) ** 0.5)))
     assert answering(heads, [9.0, -50])(features)[0].item() == pytest.approx(9, abs=1e-3)
 
 
@@ -39,9 +39,9 @@ def test_a_face_head_shows_on_the_face_only(heads):
 
 def test_a_head_is_scaled_by_its_tail(heads, monkeypatch):
     monkeypatch.setattr(heads, "logits", lambda level: level.view(-1, 1, 1, 1).expand(-1, 2, 3, 3))
-    # The median is 50 and the 95th percentile 95, however far the last photo lies.
+    # The median is 50 and the 97.5th percentile 97.5, however far the last photo lies.
     heads.fit_scales([torch.arange(100.0), torch.tensor([1e4])])
-    assert (heads.centres[0].item(), heads.spreads[0].item()) == pytest.approx((50, 45 / 1.645))
+    assert (heads.centres[0].item(), heads.spreads[0].item()) == pytest.approx((50, 47.5 / 1.96))
 
 
 def test_the_loss_by_hand_and_only_for_the_heads_that_are_taught(heads):

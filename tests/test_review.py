@@ -129,7 +129,8 @@ def test_an_empty_results_file_is_not_taken_for_a_clean_day(tmp_path):
     (tmp_path / "results.csv").touch()
     with pytest.raises(MorphscanError, match="holds no results"):
         read_cases(tmp_path / "results.csv")
-    assert read_cases(FIXTURES / "format-1/results.csv") == {}
+    assert run("check", HOPPER, "--output", tmp_path / "clean.csv").returncode == 0
+    assert read_cases(tmp_path / "clean.csv") == {}
 
 
 def test_a_long_list_draws_only_the_rows_in_reach(tmp_path, screener):

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from conftest import COLLINS, HOPPER, json_lines, run
+from conftest import COLLINS, HOPPER, MORPH, json_lines, run
 from safetensors.torch import load_file
 
 from morphscan import Screener
-from morphscan.models.folder import open_folder
+from morphscan.models.folder import SHIPPED, open_folder
 from morphscan.models.torch_backend import load_network
 from morphscan.training.checkpoint import load_checkpoint
 from morphscan.training.config import Preset
@@ -36,6 +36,18 @@ def test_a_format_2_folder_gives_the_result_that_it_gave(tmp_path):
     assert result.model == stored["model"]
     assert result.score == pytest.approx(stored["score"], abs=2e-3)
     load_network(screener.card.detectors["classifier"].spec, screener.card.crop, tmp_path, "classifier")
+
+
+def test_a_format_3_folder_gives_the_comparison_that_it_gave(tmp_path, matcher):
+    fixture = FIXTURES.with_name("format-3")
+    shutil.copytree(fixture / "model", tmp_path, dirs_exist_ok=True)
+    # These large files are the shipped model's. If that ever drops them, move them into the fixture.
+    for name in ("classifier.backbone.safetensors", "landmarks.onnx"):
+        shutil.copy(SHIPPED / "default" / name, tmp_path)
+    stored = json.loads((fixture / "result.json").read_text())
+    result = Screener(tmp_path, matcher=matcher).check(MORPH, reference=COLLINS)
+    assert (result.model, result.decision) == (stored["model"], stored["decision"])
+    assert result.score == pytest.approx(stored["score"], abs=5e-3)
 
 
 @pytest.mark.parametrize(("version", "preset"), [(1, "tuned"), (2, "whole-crop")])

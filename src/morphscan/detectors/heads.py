@@ -17,11 +17,9 @@ _SURE = 3
 # alone lets genuine people scatter, and another tool's fainter morphs then hide among them.
 _MARGIN = 2
 _PULL_ON_GENUINE, _PULL_ON_MORPHS = 0.5, 0.3
-# A head's unit is set at this quantile of genuine photos, near which the thresholds lie. A normal distribution has
-# it this many standard deviations above the median.
-_TAIL, _TAIL_DEVIATIONS = 0.95, 1.645
-# Of the soft maximum over heads. At 2, a head that is one deviation behind adds only 0.06.
-_SHARPNESS = 2
+# A head's unit is set at this quantile of genuine photos, near which the review threshold lies. A normal
+# distribution has it this many standard deviations above the median.
+_TAIL, _TAIL_DEVIATIONS = 0.975, 1.96
 # What the map shows, in deviations, where a head has no say.
 _NO_EVIDENCE = -6.0
 
@@ -62,13 +60,13 @@ class Heads(Trainable):
     def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Take batch x patches x channels to scores (batch) and maps (batch x side x side), in deviations.
 
-        With each head's pooled value x, z = (x - centre) / spread, and the score is log(sum(exp(2 z))) / 2.
+        With each head's pooled value x, z = (x - centre) / spread, and the score is log(sum(exp(z))).
         """
         logits = self.logits(features)
-        score = _soft_maximum((self.pooled(logits) - self.centres) / self.spreads)
+        score = ((self.pooled(logits) - self.centres) / self.spreads).logsumexp(1)
         by_patch = torch.where(self.pools_spots[:, None, None], F.softplus(logits - _SURE).sqrt(), logits)
         deviations = (by_patch - self.centres[:, None, None]) / self.spreads[:, None, None]
-        return score, _soft_maximum(torch.where(self.areas > 0, deviations, _NO_EVIDENCE))
+        return score, torch.where(self.areas > 0, deviations, _NO_EVIDENCE).logsumexp(1)
 
     def logits(self, features: torch.Tensor) -> torch.Tensor:
         """Return batch x heads x side x side."""
@@ -130,7 +128,3 @@ class Heads(Trainable):
         if self.training:  # A parent and its morph lose the same channels.
             gain = F.dropout(gain.expand(len(features) // 2, 1, -1), _DROPOUT).repeat_interleave(2, 0)
         return (features - mean) * gain
-
-
-def _soft_maximum(deviations: torch.Tensor) -> torch.Tensor:
-    return (_SHARPNESS * deviations).logsumexp(1) / _SHARPNESS
