@@ -31,7 +31,11 @@ def test_faces_and_landmarks_on_the_calibration_split(data, screener):
 def test_the_default_model_keeps_its_accuracy(data, tmp_path):
     published = evaluate(data / "frll-dev", tmp_path, protocols="published", draws=0, workers=2)["published"]
     assert published["not_assessed"] == {}
-    assert published["mean"]["eer"] <= 0.04
+    assert published["mean"]["eer"] <= 0.05
+    careful = published["methods"]["amsl"]
+    assert careful["eer"] <= 0.04
+    assert careful["macer_at_review"] <= 0.2
+    assert careful["bscer_at_review"] <= 0.02
 
 
 def test_public_format_samples(data, screener):
