@@ -1,5 +1,6 @@
 """Examples for heads on a frozen backbone: pairs of a parent and its morph, made once and cached as features."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -31,8 +32,10 @@ _MOST_PHOTOS = 2000
 _FEWEST_PEOPLE = 10
 # Lips closer than this many eye distances are closed, as a passport asks.
 _CLOSED_MOUTH = 0.05
-# More pairs than this from each photo add nothing, so a small data set makes small stocks.
+# Over all stocks. A small data set then makes small stocks, and trains in minutes.
 _PAIRS_A_PHOTO = 20
+# Each copy of a morph that the user labelled is augmented differently.
+_PAIRS_A_LABELLED_MORPH = 4
 # Forgers keep near an even blend, so that both people pass.
 _SHARES = (0.42, 0.58)
 
@@ -83,9 +86,13 @@ def stock_features(
             made = backbone(torch.tensor(example["crops"], device=accelerator.device))
         return {"features": made.half().cpu().numpy(), "ghosting": example["ghosting"]}
 
+    share_made = min(1, _PAIRS_A_PHOTO * len(genuine) / sum(stock.pairs for stock in stocks.values()))
+    stocks = {
+        name: stock.model_copy(update={"pairs": math.ceil(share_made * stock.pairs)}) for name, stock in stocks.items()
+    }
     items = []
     for name, stock, recipe, make in _makers(stocks, heads, crop, genuine, labelled):
-        count = min(stock.pairs, _PAIRS_A_PHOTO * len(genuine))
+        count = stock.pairs
         keys = [content_key(backbone_key, accelerator.mixed_precision, recipe, str(n)) for n in range(count)]
         share = range(accelerator.process_index, count, accelerator.num_processes)
         with progress_bar(accelerator.is_main_process) as bar:
@@ -105,8 +112,8 @@ def _makers(
         recipe = content_key(name, genuine.key, stock.model_dump_json(exclude={"pairs", "heads"}))
         yield name, stock, recipe, MatchedPairs(genuine, stock, crop, seed=int(content_key(name)[:8], 16))
     if len(labelled):
-        # The user's morphs come with no map of their ghosting, so they teach the heads that read the whole face.
-        stock = Stock(heads=tuple(heads), pairs=_PAIRS_A_PHOTO * len(labelled))
+        # These have no map of their ghosting, so a `spots` head learns nothing from them.
+        stock = Stock(heads=tuple(heads), pairs=_PAIRS_A_LABELLED_MORPH * len(labelled))
         yield (
             "labelled",
             stock,
