@@ -107,6 +107,12 @@ def test_a_busy_worker_does_not_outlive_its_parent():
     wait_until_gone(worker)
 
 
+def test_a_worker_has_its_own_process_group_in_the_session_that_nice_applies_to():
+    with Pool(1) as pool:
+        pid = pool.submit(os.getpid).result()
+        assert (os.getpgid(pid), os.getsid(pid)) == (pid, os.getsid(0))
+
+
 def test_the_cores_follow_a_container_quota(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)

@@ -191,7 +191,9 @@ def _detach(lifeline: Connection) -> None:
     # pebble's own handler is Python code, which cannot run while a decoder is stuck in C.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
-        os.setsid()  # Signals that a terminal or a shell sends to the parent's whole group no longer arrive.
+        # In a group of its own, it misses the signals that a terminal or a shell sends to the parent's whole group.
+        # It stays in the session: Linux shares the cores equally among sessions, which would undo `nice`.
+        os.setpgid(0, 0)
     threading.Thread(target=_exit_with_parent, args=(lifeline,), daemon=True).start()
 
 
