@@ -2,19 +2,21 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from morphscan.faces.crop import Crop, Frame, cut
+from morphscan.faces.crop import Crop, Frame, cut, rough_cut
 from morphscan.faces.points import EYES
+from morphscan.models.model import load_locator
 from morphscan.photos.encode import encode
 
 
 @pytest.mark.parametrize("side", [40, 150, 600])
 @pytest.mark.parametrize("angle", [0, 0.4, np.pi / 2])
-def test_a_spot_lands_where_the_frame_says(side, angle):
+@pytest.mark.parametrize("cutter", [cut, rough_cut])
+def test_a_spot_lands_where_the_frame_says(side, angle, cutter):
     frame = Frame(401.3, 398.6, side, side, angle)
     x, y = frame.to_photo(np.array([0.3, 0.6]))
     rows, columns = np.mgrid[:800, :800] + 0.5
     spot = 255 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / (side / 15) ** 2)
-    crop = cut(Image.fromarray(spot.astype(np.uint8)), frame, 64).astype(float)
+    crop = cutter(Image.fromarray(spot.astype(np.uint8)), frame, 64).astype(float)
     centre = [(crop * axis).sum() / crop.sum() for axis in np.mgrid[:64, :64] + 0.5]
     assert centre == pytest.approx([0.6 * 64, 0.3 * 64], abs=0.1)
 
@@ -23,9 +25,12 @@ def test_the_papers_box_grows_by_a_twentieth_of_its_height(portrait):
     assert Crop(kind="box").frame(portrait.points, (100, 100, 200, 300)) == Frame(150, 200, 120, 220, 0)
 
 
-def test_the_irises_are_found(portrait):
+@pytest.mark.parametrize("finder", ["dlib", "dlib_quick"])
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_the_irises_are_found(screener, hopper, finder, zoom):
+    points = load_locator(screener.model.folder.path, finder)([ImageOps.scale(hopper, zoom)]).points
     # Read off an enlargement of the example.
-    assert portrait.points[EYES] == pytest.approx(np.array([[223, 191], [306, 188]]), abs=5)
+    assert points[EYES] / zoom == pytest.approx(np.array([[223, 191], [306, 188]]), abs=5)
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270, 20, -20])

@@ -15,6 +15,9 @@ from morphscan.settings import Settings
 
 Box = tuple[float, float, float, float]
 
+# Pixels kept around a frame, for interpolation to read.
+_BORDER = 3
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -51,24 +54,38 @@ def eye_frame(points: np.ndarray, width: float, drop: float) -> Frame:
 
 def cut(image: Image.Image, frame: Frame, size: int) -> np.ndarray:
     """The frame's pixels as a size x size array. Beyond the photo, its edge is repeated."""
-    corners = frame.to_photo(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]))
-    low = np.clip(np.floor(corners.min(axis=0)) - 3, 0, np.array(image.size) - 1).astype(int)
-    high = np.clip(np.ceil(corners.max(axis=0)) + 3, low + 1, image.size).astype(int)
-    bounds = (int(low[0]), int(low[1]), int(high[0]), int(high[1]))
-    # Turn at the photo's own resolution and only then reduce, or the turn would alias.
+    # Turn at the photo's own resolution, or at least at twice the crop's, and only then reduce. Otherwise the turn
+    # would alias the fine texture that detectors read.
     step = max(1, int(min(frame.width, frame.height) / size / 2))
-    region = reduce(image, step, bounds) if step > 1 else image.crop(bounds)
     shape = (max(size, round(frame.width / step)), max(size, round(frame.height / step)))
-    axes = frame.matrix[:, :2] / shape / step
-    origin = (frame.matrix[:, 2] - low) / step + axes.sum(axis=1) / 2 - 0.5
-    level = cv2.warpAffine(
+    level = _level(image, frame, step, shape, cv2.INTER_CUBIC)
+    return np.asarray(resize(Image.fromarray(level), (size, size)))
+
+
+def rough_cut(image: Image.Image, frame: Frame, size: int) -> np.ndarray:
+    """As `cut`, in a fraction of the time. It keeps shapes and tones, but not fine texture."""
+    step = max(1, round(min(frame.width, frame.height) / size))
+    return _level(image, frame, step, (size, size), cv2.INTER_LINEAR)
+
+
+def _level(image: Image.Image, frame: Frame, step: int, shape: tuple[int, int], interpolation: int) -> np.ndarray:
+    """Average the photo over squares of `step` pixels, then turn and stretch the frame to `shape` (width, height)."""
+    corners = frame.to_photo(np.array([[0, 0], [1, 0], [0, 1], [1, 1]]))
+    low = np.clip(np.floor(corners.min(axis=0)) - _BORDER, 0, np.array(image.size) - 1).astype(int)
+    high = np.clip(np.ceil(corners.max(axis=0)) + _BORDER, low + 1, image.size).astype(int)
+    bounds = (int(low[0]), int(low[1]), int(high[0]), int(high[1]))
+    region = reduce(image, step, bounds) if step > 1 else image.crop(bounds)
+    matrix = frame.matrix
+    axes = matrix[:, :2] / shape / step
+    # OpenCV counts from the centre of the first pixel, in the crop and in the photo.
+    origin = (matrix[:, 2] - low) / step + axes.sum(axis=1) / 2 - 0.5
+    return cv2.warpAffine(
         np.asarray(region),
         np.column_stack([axes, origin]),
         shape,
-        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        flags=interpolation | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return np.asarray(resize(Image.fromarray(level), (size, size)))
 
 
 class Crop(Settings):

@@ -18,6 +18,14 @@ from morphscan.photos.resize import reduce, rescale
 _CLEAR_VIEW = 175
 # A photo that is all face is searched at this long side, near the smallest face that dlib's detector sees.
 _CLOSE_UP = 160
+# The second look is this much closer than it must be, since the first box's size is only roughly right.
+_CLOSER_MARGIN = 1.3
+# A small photo is enlarged at most this much: more for the first scan, which is small and so costs little.
+_FIRST_ZOOM, _LATER_ZOOM = 3.0, 2.0
+# A photo needs no larger scan once a smaller one has enlarged it this much.
+_ENOUGH_ZOOM = 1.5
+# Two boxes show one face when they share this much of the smaller one.
+_SAME_FACE = 0.5
 
 
 class Finder(Protocol):
@@ -26,7 +34,8 @@ class Finder(Protocol):
     sizes: tuple[int, ...]
     sure: float
 
-    def __call__(self, scan: Image.Image) -> list[tuple[Box, float]]: ...
+    def __call__(self, scan: Image.Image) -> list[tuple[Box, float]]:
+        """Return each face's box, with the finder's confidence in it."""
 
 
 class DlibFinder:
@@ -61,12 +70,15 @@ class Found:
         return math.sqrt((right - left) * (bottom - top))
 
 
-def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
-    """Search `image` with `finder`, and return the faces of the most convincing scan, the main one first."""
+def find_faces(finder: Finder, image: Image.Image, quick: bool = False) -> list[Found]:
+    """Search `image` with `finder`, and return the faces of the most convincing scan, the main one first.
+
+    With `quick`, the scans are grey and roughly resized.
+    """
     best: list[Found] = []
     best_factor = 1.0
     for factor, border in _scans(finder, image):
-        scan = ImageOps.expand(_scaled(image, factor), border, "grey")
+        scan = ImageOps.expand(_scaled(image, factor, quick), border, "grey")
         for turns in (0, 1, 3, 2):
             found = _look(finder, scan, border, turns, image.size)
             if _confidence(found) > _confidence(best):
@@ -78,9 +90,9 @@ def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
     if not best:
         return []
     # Look once more, closer, if a second face of a similar size could have been too small for the scan.
-    closer = min(1.3 * _CLEAR_VIEW / best[0].size, finder.sizes[-1] / max(image.size), 2.0)
+    closer = min(_CLOSER_MARGIN * _CLEAR_VIEW / best[0].size, finder.sizes[-1] / max(image.size), _LATER_ZOOM)
     if best[0].size * best_factor < _CLEAR_VIEW and closer > best_factor:
-        others = _look(finder, _scaled(image, closer), 0, best[0].turns, image.size)
+        others = _look(finder, _scaled(image, closer, quick), 0, best[0].turns, image.size)
         best += [face for face in others if not any(_overlap(face, known) for known in best)]
     return _ranked(finder, best)
 
@@ -88,16 +100,19 @@ def find_faces(finder: Finder, image: Image.Image) -> list[Found]:
 def _scans(finder: Finder, image: Image.Image) -> Iterator[tuple[float, int]]:
     """Scale factors and borders, cheapest first."""
     side = max(image.size)
-    yield min(finder.sizes[0] / side, 3.0), 0
+    yield min(finder.sizes[0] / side, _FIRST_ZOOM), 0
     yield _CLOSE_UP / side, _CLOSE_UP // 4  # A face that fills the frame needs room around it.
     for smaller, size in zip(finder.sizes, finder.sizes[1:], strict=False):
-        if smaller < 1.5 * side:
-            yield min(size / side, 2.0), 0
+        if smaller < _ENOUGH_ZOOM * side:
+            yield min(size / side, _LATER_ZOOM), 0
 
 
-def _scaled(image: Image.Image, factor: float) -> Image.Image:
+def _scaled(image: Image.Image, factor: float, quick: bool) -> Image.Image:
     step = max(1, int(1 / factor))
-    return rescale(reduce(image, step) if step > 1 else image, factor * step)
+    reduced = reduce(image, step) if step > 1 else image
+    if quick:
+        return rescale(reduced.convert("L"), factor * step, Image.Resampling.BILINEAR)
+    return rescale(reduced, factor * step)
 
 
 def _look(finder: Finder, scan: Image.Image, border: int, turns: int, size: tuple[int, int]) -> list[Found]:
@@ -125,4 +140,4 @@ def _confidence(found: list[Found]) -> float:
 
 def _overlap(one: Found, other: Found) -> bool:
     sides = np.minimum(one.box[2:], other.box[2:]) - np.maximum(one.box[:2], other.box[:2])
-    return bool(sides.clip(0).prod() > 0.5 * min(one.size, other.size) ** 2)
+    return bool(sides.clip(0).prod() > _SAME_FACE * min(one.size, other.size) ** 2)

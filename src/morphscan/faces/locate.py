@@ -15,6 +15,8 @@ from morphscan.photos.resize import rescale
 
 # A second face of at least this share of the first one's width might be the applicant's.
 SIMILAR_SIZE = 0.62
+# A finder's box is about 2.4 eye distances wide. This widens it to what the landmark network sees.
+_BOX_TO_LANDMARK_FRAME = 1.35
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,19 @@ class Portrait:
 
 @dataclass(frozen=True)
 class Locator:
+    """Finds a photo's face and its landmarks.
+
+    With `quick`, both work on roughly resized copies. That is as accurate, but moves the landmarks by a fraction of a
+    pixel, and so the score. A model therefore keeps the choice with which its thresholds were set.
+    """
+
     finder: Finder
     landmarks: LandmarkNetwork
+    quick: bool = False
 
     def __call__(self, pages: list[Image.Image]) -> Portrait:
         """Raises `NotAssessed` unless the pages hold one main face between them."""
-        searched = [(number, page, find_faces(self.finder, page)) for number, page in enumerate(pages, 1)]
+        searched = [(number, page, find_faces(self.finder, page, self.quick)) for number, page in enumerate(pages, 1)]
         with_faces = [page for page in searched if page[2]]
         if not with_faces:
             raise NotAssessed("no_face", "No face was found. Send a frontal photo of the whole head.")
@@ -87,6 +96,7 @@ class Locator:
         elif len(pages) > 1:
             notes.append(f"Page {number} of {len(pages)} was assessed; no face was found on the others.")
         left, top, right, bottom = main.box
-        side = 1.35 * main.size
+        side = _BOX_TO_LANDMARK_FRAME * main.size
         start = Frame((left + right) / 2, (top + bottom) / 2, side, side, main.turns * math.pi / 2)
-        return Portrait(image, place_landmarks(self.landmarks, image, start), main.box, " ".join(notes) or None)
+        points = place_landmarks(self.landmarks, image, start, self.quick)
+        return Portrait(image, points, main.box, " ".join(notes) or None)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from morphscan.errors import NotAssessed
-from morphscan.faces.crop import cut, eye_frame
+from morphscan.faces.crop import eye_frame, rough_cut
 from morphscan.faces.locate import Portrait
 from morphscan.faces.points import MESH_NUMBERS
 
@@ -161,7 +161,7 @@ def face_pixels(portrait: Portrait) -> np.ndarray:
     corners = corners.clip(0, _SIZE - 1).astype(np.int32)
     inside = np.zeros((_SIZE, _SIZE), np.uint8)
     cv2.fillConvexPoly(inside, cv2.convexHull(corners), (1,))
-    return cut(portrait.image, frame, _SIZE)[inside > 0]
+    return rough_cut(portrait.image, frame, _SIZE)[inside > 0]
 
 
 def _turn(points: np.ndarray) -> float:

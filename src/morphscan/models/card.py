@@ -13,7 +13,8 @@ from morphscan.settings import Settings
 FORMAT = 3
 
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.]*$")]
-FinderName = Literal["dlib", "retinaface"]
+# `dlib_quick` is `dlib` on roughly resized copies of the photo.
+FinderName = Literal["dlib", "dlib_quick", "retinaface"]
 
 
 class Detector(Settings):

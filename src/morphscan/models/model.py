@@ -59,8 +59,8 @@ def run_detectors(detectors: Mapping[str, tuple[Crop, Network]], portrait: Portr
 def load_locator(folder: Path, finder: FinderName = "dlib") -> Locator:
     """Return the face finder and landmark model of the model in `folder`. They run on the CPU."""
     landmarks = Graph(folder / LANDMARKS)
-    find = _dlib_finder() if finder == "dlib" else _torch_backend().retinaface(folder / RETINAFACE)
-    return Locator(find, lambda crops: landmarks(crops)[0])
+    find = _torch_backend().retinaface(folder / RETINAFACE) if finder == "retinaface" else _dlib_finder()
+    return Locator(find, lambda crops: landmarks(crops)[0], quick=finder == "dlib_quick")
 
 
 _dlib_finder = lru_cache(DlibFinder)

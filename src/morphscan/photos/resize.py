@@ -7,10 +7,12 @@ from PIL import Image
 from morphscan.workers import thread_count
 
 _PIXELS_A_THREAD = 1_000_000
+_FINE = Image.Resampling.LANCZOS
 
 
-def resize(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=2.0)
+def resize(image: Image.Image, size: tuple[int, int], kernel: Image.Resampling = _FINE) -> Image.Image:
+    """Scale to `size`. Pixels that a detector will read keep the default `kernel`."""
+    return image.resize(size, kernel, reducing_gap=2.0)
 
 
 def reduce(image: Image.Image, step: int, box: tuple[int, int, int, int] | None = None) -> Image.Image:
@@ -32,5 +34,6 @@ def reduce(image: Image.Image, step: int, box: tuple[int, int, int, int] | None 
     return reduced
 
 
-def rescale(image: Image.Image, factor: float) -> Image.Image:
-    return resize(image, (max(1, round(image.width * factor)), max(1, round(image.height * factor))))
+def rescale(image: Image.Image, factor: float, kernel: Image.Resampling = _FINE) -> Image.Image:
+    """As `resize`, by a factor."""
+    return resize(image, (max(1, round(image.width * factor)), max(1, round(image.height * factor))), kernel)
