@@ -21,6 +21,7 @@ from morphscan.screening.measure import Case, Measurements, measure
 from morphscan.screening.scoring import Scored, score
 from morphscan.synthesis import degrade
 from morphscan.synthesis.backdrop import cutout
+from morphscan.synthesis.masks import face_mask, mix
 from morphscan.synthesis.morphs import spliced
 from morphscan.synthesis.pairing import look_alikes, looks
 
@@ -105,6 +106,24 @@ def surroundings(portraits: list[Portrait]) -> None:
         print(f"Before {name}:", flagged(moved))
 
 
+def local_tricks(labelled: Path) -> None:
+    """A forger who treats the face and its surroundings differently, so that blended skin no longer stands out."""
+    flags = defaultdict(list)
+    for entry in read_photos(labelled, labelled=True):
+        portrait = screener.locator(decode(entry.path)).trimmed(5)
+        image, unit = portrait.image, portrait.eye_distance / degrade.PASSPORT_EYE_DISTANCE
+        mask = face_mask(portrait.points, image.size)
+        tricks = {
+            "face sharpened": (degrade.sharpen(image, 1.5 * unit, 1), image),
+            "surroundings softened": (image, degrade.blur(image, unit)),
+        }
+        for trick, (face, around) in tricks.items():
+            treated = replace(portrait, image=Image.fromarray(mix(np.asarray(face), np.asarray(around), mask)))
+            flags[trick, entry.method or "genuine"].append(scored(treated).decision != "bona_fide")
+    for (trick, method), flagged_ones in sorted(flags.items()):
+        print(f"{method}, {trick}: {np.mean(flagged_ones):.0%} of {len(flagged_ones)} flagged")
+
+
 def labelled_set(labelled: Path) -> None:
     scores = defaultdict(lambda: defaultdict(list))
     genuine = []
@@ -129,3 +148,4 @@ if __name__ == "__main__":
     face_sizes(look_alike_pairs)
     surroundings([portrait for portrait, _ in look_alike_pairs])
     labelled_set(Path(sys.argv[2]))
+    local_tricks(Path(sys.argv[2]))

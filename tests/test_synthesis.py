@@ -10,7 +10,7 @@ from morphscan.faces.points import EYES, INNER_LIPS
 from morphscan.photos.decode import decode
 from morphscan.synthesis import degrade
 from morphscan.synthesis.alignment import Alignment, misalignments
-from morphscan.synthesis.augment import augment
+from morphscan.synthesis.augment import augment, unevenly_sharp
 from morphscan.synthesis.backdrop import before_backdrop, cutout
 from morphscan.synthesis.masks import face_mask, mix
 from morphscan.synthesis.morphs import METHODS, redrawn
@@ -74,6 +74,14 @@ def test_augmentation_follows_its_seed(portrait):
     first, again, other = (np.asarray(augment(portrait, seed).image) for seed in (3, 3, 4))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_unevenly_sharp_face_has_more_grain_than_its_surroundings(portrait, seed):
+    even = degrade.grain(Image.new("RGB", portrait.image.size, "grey"), 10, np.random.default_rng(0))
+    pixels = np.asarray(unevenly_sharp(replace(portrait, image=even), seed).image)
+    face, with_margin = (face_mask(portrait.points, even.size, grow) for grow in (0.5, 1.6))
+    assert pixels[face > 0.5].std() > 1.1 * pixels[with_margin < 0.5].std()
 
 
 def test_grain_is_grey_with_the_stated_strength():

@@ -7,6 +7,7 @@ from PIL import Image
 
 from morphscan.faces.locate import Portrait
 from morphscan.synthesis import degrade
+from morphscan.synthesis.masks import face_mask, mix
 
 # The share of photos that get each step. Most stay mild, since heavy damage hides the evidence that a head must learn.
 _CHANCES = {
@@ -21,6 +22,8 @@ _CHANCES = {
 }
 # How the photo is finally stored.
 _ENDINGS = {"print_scan": 0.12, "jpeg2000": 0.06, "jpeg": 0.57, "lossless": 0.25}
+# A sharpened face, softened surroundings, and both. One of them is enough to hide a blend, so both are rarer.
+_UNEVEN_SHARES = (0.4, 0.4, 0.2)
 
 
 def augment(portrait: Portrait, seed: int) -> Portrait:
@@ -47,6 +50,20 @@ def augment(portrait: Portrait, seed: int) -> Portrait:
     if "grain" in chosen:
         image = degrade.grain(image, unit * rng.uniform(1, 6), np.random.default_rng(rng.integers(2**32)))
     return replace(portrait, image=_stored(image, unit, rng))
+
+
+def unevenly_sharp(portrait: Portrait, seed: int) -> Portrait:
+    """Return the portrait with its face sharpened, its surroundings softened, or both.
+
+    A blended face is smoother than the hair and neck around it, and this is how a forger would hide that.
+    """
+    rng = np.random.default_rng(seed)
+    image, unit = portrait.image, portrait.eye_distance / degrade.PASSPORT_EYE_DISTANCE
+    sharper = degrade.sharpen(image, unit * rng.uniform(0.7, 2.2), rng.uniform(0.3, 1.5))
+    softer = degrade.blur(image, unit * rng.uniform(0.5, 1.5))
+    face, surroundings = [(sharper, image), (image, softer), (sharper, softer)][rng.choice(3, p=_UNEVEN_SHARES)]
+    mask = face_mask(portrait.points, image.size, rng.uniform(0.85, 1.1), rng.uniform(0.03, 0.12))
+    return replace(portrait, image=Image.fromarray(mix(np.asarray(face), np.asarray(surroundings), mask)))
 
 
 def _stored(image: Image.Image, unit: float, rng: np.random.Generator) -> Image.Image:

@@ -53,6 +53,7 @@ class Stock(Settings):
     pairs: int = Field(gt=0)
     morphs: dict[Method, PositiveFloat] = Field({"relit": 1}, min_length=1, description="methods, with their shares")
     around_face: bool = Field(False, description="keep the blend only outside the face, in the hair and ears")
+    uneven: bool = Field(False, description="make the face sharper than the hair and neck, in parent and morph")
     sources: tuple[str, ...] = Field((), description="values of the manifest's `source` column; by default, any")
     closed_mouth: bool = False
     min_eye_distance: float = Field(0, ge=0)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from morphscan.faces.crop import Crop, Frame, cut
 from morphscan.faces.locate import Portrait
-from morphscan.synthesis.augment import augment
+from morphscan.synthesis.augment import augment, unevenly_sharp
 from morphscan.synthesis.masks import blotches, face_mask
 from morphscan.synthesis.morphs import METHODS, Method, Morph
 from morphscan.training.portraits import Portraits, parents
@@ -61,8 +61,11 @@ class FreshMorphs:
         return method, morph
 
 
-def morph_example(method: Method, morph: Morph, crop: Crop, rng: np.random.Generator) -> Example:
-    """Return the augmented `crops` of a parent and its morph, their `masks` of the blend, and the `target_maps`."""
+def morph_example(method: Method, morph: Morph, crop: Crop, rng: np.random.Generator, uneven: bool = False) -> Example:
+    """Return the augmented `crops` of a parent and its morph, their `masks` of the blend, and the `target_maps`.
+
+    With `uneven`, both faces are first made sharper than their surroundings.
+    """
     # The genuine side is always warped too. Otherwise a photo that shows no resampling would be cleared,
     # and a morph that was made large and then reduced shows none.
     parent = replace(morph.portrait, image=Image.fromarray(morph.unblended))
@@ -72,6 +75,9 @@ def morph_example(method: Method, morph: Morph, crop: Crop, rng: np.random.Gener
     jitter = rng.normal(0, 1, 4)
     crops = []
     for portrait, seed in zip((parent, morph.portrait), seeds, strict=True):
+        if uneven:
+            # Another seed, so that this step's draws do not repeat those of `augment`.
+            portrait = unevenly_sharp(portrait, int(seed) + 1)
         portrait = augment(portrait, int(seed))
         crops.append(cut(portrait.image, _jittered(crop, portrait, jitter), crop.size))
     frame = _jittered(crop, morph.portrait, jitter)

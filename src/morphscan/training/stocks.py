@@ -151,7 +151,7 @@ class MatchedPairs:
         morph = METHODS[method](a, b, rng.uniform(*_SHARES), rng)
         if self.stock.around_face:
             morph = morph.only(1 - face_mask(morph.portrait.points, a.image.size, rng.uniform(1, 1.15)))
-        example = morph_example(method, morph, self.crop, rng)
+        example = morph_example(method, morph, self.crop, rng, self.stock.uneven)
         return {"crops": example["crops"], "ghosting": example["target_maps"][GHOSTING_MAP]}
 
     @cached_property
