@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from photo_files import JPEG, zipped
 
 from morphscan import MorphscanError
 from morphscan.datasets.layouts import read_genuine, read_photos
@@ -103,3 +104,21 @@ def test_a_photo_may_have_several_references_but_one_label(tmp_path):
     (tmp_path / "manifest.csv").write_text("path,label,reference\na.jpg,morph,x/b.jpg\na.jpg,genuine,c.jpg\n")
     with pytest.raises(MorphscanError, match=r"row 3: an earlier row gives 'a\.jpg' another label"):
         read_photos(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["held-out", "Held out", "held_out"])
+def test_a_split_is_found_as_the_manifest_spells_it(tmp_path, name):
+    touch(tmp_path, "a.jpg", "b.jpg")
+    (tmp_path / "manifest.csv").write_text(f"path,split\na.jpg,train\nb.jpg,{name}\n")
+    assert [entry.name for entry in read_genuine(tmp_path, name)] == ["b.jpg"]
+
+
+def test_an_archive_holds_genuine_photos_unless_it_has_a_folder_of_morphs(tmp_path):
+    archive = tmp_path / "past.zip"
+    archive.write_bytes(zipped({"raw/001_03.jpg": JPEG}))
+    assert [(entry.name, entry.subject) for entry in read_genuine(archive)] == [("raw/001_03.jpg", "001")]
+    (tmp_path / "manifest.csv").write_text("path,label\npast.zip/raw/001_03.jpg,genuine\n")
+    assert [entry.path for entry in read_genuine(tmp_path)] == [str(archive / "raw/001_03.jpg")]
+    archive.write_bytes(zipped({"set/raw/a.jpg": JPEG, "set/morph_x/b.jpg": JPEG}))
+    with pytest.raises(MorphscanError, match="Unpack it"):
+        read_genuine(archive)

@@ -9,6 +9,7 @@ from pathlib import Path
 from morphscan.datasets.tables import Table, as_text, plain_name
 from morphscan.errors import MorphscanError
 from morphscan.files import replacing
+from morphscan.photos.sources import file_on_disk
 
 _IS_MORPH = {"bonafide": False, "genuine": False, "morph": True, "morphed": True, "attack": True}
 
@@ -88,9 +89,11 @@ def read_manifest(path: Path, labelled: bool) -> list[Entry]:
             raise table.error(line, f"'{name}' is listed twice")
         if "split" in row:
             row["split"] = plain_name(row["split"])
-        name = first_rows[file].name if file in first_rows else name
+        if file in first_rows:
+            name = first_rows[file].name  # One photo keeps one name, however its later rows spell the path.
         entry = Entry(file, name, is_morph, method if is_morph else "", row, reference)
         first = first_rows.setdefault(file, entry)
+        # Only a genuine photo has no method, so this compares the labels too.
         if (first.method, first.subject) != (entry.method, entry.subject):
             raise table.error(line, f"an earlier row gives '{name}' another label, method or subject")
         entries[file, reference] = entry
@@ -121,6 +124,6 @@ def write_manifest(path: Path, rows: list[dict[str, str]]) -> None:
 
 def _existing_file(table: Table, line: int, name: str) -> str:
     file = os.path.normpath(table.path.parent / name)
-    if not os.path.isfile(file):
+    if not os.path.isfile(file_on_disk(file)):
         raise table.error(line, f"there is no file '{name}' (paths start from the manifest's folder)")
     return file

@@ -15,6 +15,7 @@ import numpy as np
 from morphscan.datasets.manifest import listed_path, method_name, parse_label, write_table
 from morphscan.datasets.tables import Table, as_text
 from morphscan.errors import MorphscanError
+from morphscan.photos.sources import file_on_disk
 
 _NO_SCORE = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 # Enough rows that a few mistyped paths do not hide a manifest.
@@ -55,12 +56,25 @@ class Scores:
         """A column's cells; empty ones if there is no such column."""
         return self.text[name] if name in self.text else np.full(len(self), "", object)
 
+    def without(self, name: str) -> "Scores":
+        """The same rows, less one column, if there is such a column."""
+        return Scores(self.score, self.is_morph, {key: cells for key, cells in self.text.items() if key != name})
+
+    def first_rows(self, *names: str) -> np.ndarray:
+        """The number of the first row with each combination of these columns' values."""
+        firsts: dict[tuple[str, ...], int] = {}
+        for row, values in enumerate(zip(*map(self.column, names), strict=True)):
+            firsts.setdefault(values, row)
+        return np.array(list(firsts.values()), int)
+
     def groups(self, name: str, any_case: bool = False) -> dict[str, np.ndarray]:
         """The row numbers of each value of a column, in order of first appearance."""
         cells = list(map(str.lower, self.column(name))) if any_case else self.column(name).tolist()
         numbers = {value: number for number, value in enumerate(dict.fromkeys(cells))}
         codes = np.fromiter(map(numbers.__getitem__, cells), int, len(cells))
-        return dict(zip(numbers, np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()), strict=False))
+        # Sorting puts each value's rows side by side, to be cut apart: much quicker than a loop over millions.
+        *rows_by_value, _ = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum())
+        return dict(zip(numbers, rows_by_value, strict=True))
 
 
 def has_scores(path: Path) -> bool:
@@ -71,7 +85,7 @@ def has_scores(path: Path) -> bool:
 def rows_with_photos(path: Path) -> list[dict[str, str]]:
     """Those of a table's first rows whose `path` names a file, as a manifest's would."""
     rows = [row for _, row in islice(Table(path, ("score", "path")), _ROWS_TRIED)]
-    return [row for row in rows if os.path.isfile(path.parent / listed_path(row.get("path", "")))]
+    return [row for row in rows if os.path.isfile(file_on_disk(path.parent / listed_path(row.get("path", ""))))]
 
 
 def read_scores(path: Path, labelled: bool = True) -> Scores:
@@ -98,6 +112,7 @@ def read_scores(path: Path, labelled: bool = True) -> Scores:
         labels.append(known[label])
         scores.append(numbers.read(line, row.pop("score")))
         for name, value in row.items():
+            # Interned, a value that stands in a million rows is held once.
             text[name].append(listed_path(value) if name in ("path", "reference") else sys.intern(value))
     if "matched_to" in text:
         text["matched_to"] = [method_name(tool) if tool else "" for tool in text["matched_to"]]
@@ -124,11 +139,13 @@ class NumberReader:
 
     def read(self, line: int, cell: str) -> float:
         """The cell's number, or NaN if it says that there is none. Raises `MorphscanError` for anything else."""
+        if cell.lower() in _NO_SCORE:
+            return math.nan
         try:
             number = float(cell.replace(",", "."))
         except ValueError:
-            number = math.nan if cell.lower() in _NO_SCORE else math.inf
-        if math.isinf(number):
+            number = None
+        if number is None or math.isinf(number):
             raise self._table.error(
                 line, f"the {self._column} '{cell}' is not a plain number; leave it empty if there is none"
             )

@@ -13,6 +13,8 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
 # The header is looked for in this many lines, since an export may begin with a title.
 _TITLE_ROWS = 20
+# No header is this long, and the csv module refuses a cell of much more.
+_LONGEST_HEADER = 100_000
 # The last line of a table that was pasted from a Markdown page.
 _CODE_FENCE = "```"
 
@@ -84,22 +86,26 @@ class Table:
         try:
             for raw in reader:
                 cells = [from_text(cell.strip()) for cell in raw]
-                first, line = line + 1, self._header_line + reader.line_num
-                if line > first and any("\n" in c and c.count(self._delimiter) >= width - 1 for c in cells):
-                    raise self.error(first, "a quote is not closed, so the next rows became part of one cell")
+                first_line, line = line + 1, self._header_line + reader.line_num
+                if line > first_line and any(map(self._holds_a_row, cells)):
+                    raise self.error(first_line, "a quote is not closed, so the next rows became part of one cell")
                 if any(cells[width:]):
                     raise self.error(line, f"it has {len(cells)} cells, but the header has {width}")
                 if any(cells) and cells != [_CODE_FENCE]:
                     row = dict(zip(self.columns, cells + [""] * (width - len(cells)), strict=False))
-                    row.pop("", None)
+                    row.pop("", None)  # Columns with no name are ignored.
                     yield line, row
         except csv.Error as error:
             raise self.error(self._header_line + reader.line_num, f"{error}; look for an unclosed quote") from None
 
+    def _holds_a_row(self, cell: str) -> bool:
+        """A note may have line breaks, but one that also has a whole row's delimiters is not a note."""
+        return "\n" in cell and cell.count(self._delimiter) >= len(self.columns) - 1
+
     def _find_header(self, wanted: tuple[str, ...]) -> tuple[int, str, list[str]]:
         for number, line in enumerate(islice(self._lines(), _TITLE_ROWS), 1):
             for delimiter in ",;\t|":
-                cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+                cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), [])
                 names = [plain_name(cell) for cell in cells]
                 if any(name in names for name in wanted):
                     return number, delimiter, names

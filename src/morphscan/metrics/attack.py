@@ -56,5 +56,6 @@ def match_threshold(impostors: ArrayLike, false_match_rate: float) -> float:
         false_match_rate: A fraction below 1.
     """
     distances = np.sort(np.asarray(impostors, float))
+    # Rounded first, since 0.29 * 100 is just under 29 in floating point.
     allowed = math.floor(round(false_match_rate * len(distances), 9))
     return float(np.nextafter(distances[min(allowed, len(distances) - 1)], -np.inf))

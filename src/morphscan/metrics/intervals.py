@@ -21,8 +21,8 @@ def person_weights(subjects: Sequence[str], draws: int) -> Iterator[np.ndarray]:
         For each draw, how often each photo counts: the product of the times that its people were drawn.
     """
     numbers: dict[str, int] = {}
-    members: list[int] = []
-    starts = []
+    members: list[int] = []  # The numbers of every photo's people, end to end.
+    starts = []  # Where each photo's begin.
     for subject in subjects:
         starts.append(len(members))
         members += [numbers.setdefault(name, len(numbers)) for name in people_in(subject)]

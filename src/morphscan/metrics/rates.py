@@ -9,6 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+# A rate that is 5% on paper must count as 5%, whatever its last digit.
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class Curve:
@@ -20,7 +23,7 @@ class Curve:
     @property
     def eer(self) -> float:
         """Where the straight line between two neighbouring points crosses MACER = BSCER."""
-        gap = self.macer - self.bscer
+        gap = self.macer - self.bscer  # It rises from -1 to 1.
         after = int(np.argmax(gap >= 0))
         share = gap[after - 1] / (gap[after - 1] - gap[after])
         return float(self.macer[after - 1] + share * (self.macer[after] - self.macer[after - 1]))
@@ -28,15 +31,16 @@ class Curve:
     @property
     def auc(self) -> float:
         """The chance that a morph outscores a genuine photo, a tie counting as half."""
-        return float(np.trapezoid(self.macer - 1, self.bscer)) + 0.0
+        caught = 1 - self.macer
+        return float(np.trapezoid(caught[::-1], self.bscer[::-1]))  # Reversed, so that BSCER rises.
 
     def macer_at(self, bscer: float) -> float:
         """The lowest MACER of any real threshold whose BSCER is at most `bscer`."""
-        return float(self.macer[self.bscer <= bscer + 1e-12].min())
+        return float(self.macer[self.bscer <= bscer + _ROUNDING].min())
 
     def bscer_at(self, macer: float) -> float:
         """The lowest BSCER of any real threshold whose MACER is at most `macer`."""
-        return float(self.bscer[self.macer <= macer + 1e-12].min())
+        return float(self.bscer[self.macer <= macer + _ROUNDING].min())
 
     def summary(self) -> dict[str, float]:
         """The usual operating points, under their keys in metrics.json. BPCER and APCER are BSCER and MACER."""
@@ -69,6 +73,7 @@ class Ranking:
         return Curve(self._below(self._morph, morph_weights), 1 - self._below(self._bona_fide, bona_fide_weights))
 
     def _below(self, ranks: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """The weighted share of `ranks` below each distinct score, and then below a threshold past them all."""
         counts = np.concatenate([[0], np.bincount(ranks, weights, self._levels).cumsum()])
         return counts / counts[-1]
 
