@@ -70,6 +70,11 @@ def test_two_matchers_from_files(tmp_path, measured):
     assert "75.0 & 25.0" in (tmp_path / "out/tables/published-attack-potential.tex").read_text()
 
 
+def test_a_distance_is_not_dropped_in_silence_for_similarities(tmp_path, measured):
+    file = match_file(tmp_path / "m.csv", "similarity", SECOND, threshold=70)
+    assert "--match-distance is not used" in measured(match_scores=file, match_distance=0.5)["warnings"][0]
+
+
 def test_a_threshold_from_the_sets_own_impostors(tmp_path, measured):
     genuine = ["a,a1,,0.01", "a,b1,,0.15", "a,b2,,0.35", "b,a1,,0.8", "b,a2,,0.9"]
     file = match_file(tmp_path / "m.csv", "distance", FIRST, more=genuine)

@@ -12,7 +12,7 @@ from morphscan import MorphscanError, evaluate
 from morphscan.datasets.manifest import Entry
 from morphscan.datasets.scores import Scores
 from morphscan.evaluation.metrics import protocol_metrics
-from morphscan.evaluation.protocols import TREATMENTS, Match, jpeg_tables, neutral_ones
+from morphscan.evaluation.protocols import TREATMENTS, Look, Match, jpeg_settings, neutral_ones
 from morphscan.evaluation.summary import summary_lines
 from morphscan.evaluation.trials import Trial
 from morphscan.photos.encode import encode
@@ -189,7 +189,8 @@ def test_matching_copies_size_and_compression(screener, portrait):
         return np.abs(np.asarray(again, float) - np.asarray(image)).mean()
 
     morph = encode(portrait.image, "JPEG", quality=30, subsampling=0)
-    matched = Match.of([60, 70, 200], [jpeg_tables(Image.open(BytesIO(morph)))]).apply(portrait)
+    settings = jpeg_settings(Image.open(BytesIO(morph)))
+    matched = Match.of([Look(60, None), Look(70, settings), Look(200, settings)]).apply(portrait)
     assert screener.locator([matched]).eye_distance == pytest.approx(70, abs=3)
     assert 3 * change(matched, 30) < min(change(matched, 20), change(matched, 45))
 

@@ -131,3 +131,8 @@ def test_references_without_a_matcher_are_a_set_up_error(tmp_path, monkeypatch):
     (tmp_path / "pairs.csv").write_text(f"path,label,reference\n{HOPPER},bona_fide,{COLLINS}\n")
     with pytest.raises(MorphscanError, match="needs a face matcher"):
         evaluate(tmp_path / "pairs.csv", tmp_path / "out")
+
+
+def test_a_slow_photo_is_not_assessed(tmp_path, every_protocol):
+    metrics = evaluate(every_protocol / "set", tmp_path, protocols="small", time_limit=0.001)
+    assert metrics["small"]["not_assessed"] == {"too_slow": 1}

@@ -1,3 +1,5 @@
+"""The `evaluate` verb."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -5,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from morphscan.cli.options import Device, DeviceOption, MatcherOption, SplitOption, WorkersOption
+from morphscan.workers import TIME_LIMIT
 
 
 class ReadAs(StrEnum):
@@ -40,6 +43,9 @@ def evaluate(
     lower_is_morph: Annotated[bool, Option("--lower-is-morph", help="The score file gives morphs low scores.")] = False,
     read_as: Annotated[ReadAs | None, Option(help="For a table that both lists photos and has scores.")] = None,
     workers: WorkersOption = None,
+    time_limit: Annotated[
+        float, Option(metavar="SECONDS", help="For a photo under each treatment and model. A slower one is too_slow.")
+    ] = TIME_LIMIT,
     device: DeviceOption = Device.cpu,
 ) -> None:
     """Measure error rates on labelled photos, or on another detector's scores."""
@@ -57,6 +63,7 @@ def evaluate(
         lower_is_morph=lower_is_morph,
         workers=workers or usable_cores(),
         device=device.value,
+        time_limit=time_limit,
         read_as=read_as.value if read_as else None,
         export=export,
         scores=scores or (),

@@ -1,3 +1,5 @@
+"""The `study` verb."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,17 @@ FALSE_MATCH_RATE = 0.001
 
 # One morph's distances to the references of each of its people.
 _Distances = list[list[float]]
+
+
+class _Outcome(NamedTuple):
+    """How one morph fared under one matcher: the fewest `matches`, and `references`, that any of its people has."""
+
+    matches: int
+    references: int
+
+
+# By the morph's row.
+_Outcomes = dict[int, _Outcome]
 
 
 @dataclass
@@ -59,6 +70,11 @@ class MatchRule:
         if self.false_match_rate is not None and not 0 < self.false_match_rate < 1:
             raise MorphscanError("--false-match-rate must be a fraction between 0 and 1: write 0.001 for 0.1%.")
 
+    @property
+    def is_given(self) -> bool:
+        """Whether the user set either value."""
+        return self.distance is not None or self.false_match_rate is not None
+
     def threshold(self, matcher: MatchScores, is_first: bool) -> tuple[float | None, str | None]:
         """A matcher's threshold, or None if it can have none, and perhaps a warning.
 
@@ -89,8 +105,11 @@ def measure_attack(rows: Scores, matchers: list[MatchScores], rule: MatchRule) -
     files = dict(zip(file_names(morphs), range(len(morphs)), strict=True))
     paths, methods, subjects = map(morphs.column, ("path", "method", "subject"))
     attack = Attack()
-    # For each matcher and morph: how many references its least-matched person matched, and how many each person has.
-    outcomes: list[dict[int, tuple[int, int]]] = []
+    outcomes: list[_Outcomes] = []  # One for each matcher that has a threshold.
+    if rule.distance is not None and matchers[0].is_similarity:
+        attack.warnings.append(
+            f"--match-distance is not used: {matchers[0].name} gives similarities. Give its file a `threshold` column."
+        )
     for matcher in matchers:
         if files.keys().isdisjoint(matcher.distances):
             continue
@@ -102,7 +121,7 @@ def measure_attack(rows: Scores, matchers: list[MatchScores], rule: MatchRule) -
         outcome = {}
         for file, row in files.items():
             if distances := _by_person(matcher.distances.get(file, {}), subjects[row], matcher.owners):
-                outcome[row] = (fewest_matches(distances, threshold), min(map(len, distances)))
+                outcome[row] = _Outcome(fewest_matches(distances, threshold), min(map(len, distances)))
         if len(outcome) < len(files):
             attack.warnings.append(
                 f"The MMPMR of {matcher.name} leaves out {len(files) - len(outcome)} of {len(files)} morphs: each "
@@ -111,7 +130,7 @@ def measure_attack(rows: Scores, matchers: list[MatchScores], rule: MatchRule) -
         attack.matchers[matcher.name] = _matcher_metrics(matcher, threshold, outcome, methods)
         if not outcomes:
             attack.mmpmr = attack.matchers[matcher.name]["mmpmr"]
-            attack.successful = {paths[row] for row, (matches, _) in outcome.items() if matches}
+            attack.successful = {paths[row] for row, fared in outcome.items() if fared.matches}
         outcomes.append(outcome)
     if outcomes:
         attack.potential = _potential(outcomes, methods)
@@ -129,11 +148,12 @@ def _by_person(distances: dict[str, float], subject: str, owners: dict[str, str]
         else:
             unowned.append([distance])
     by_person = [owned[person] for person in people or list(owned) if person in owned]
+    # A morph whose people are not named has at least two.
     wanted = len(people) or max(2, len(by_person))
     # As many references of unknown people as there are people left, can only be meant as one each.
     if len(by_person) + len(unowned) == wanted:
         by_person += unowned
-    return by_person if len(by_person) == wanted >= 2 else None
+    return by_person if wanted >= 2 and len(by_person) == wanted else None
 
 
 def _rows_by_tool(rows: list[int], methods: np.ndarray) -> dict[str, list[int]]:
@@ -143,27 +163,25 @@ def _rows_by_tool(rows: list[int], methods: np.ndarray) -> dict[str, list[int]]:
     return by_tool
 
 
-def _matcher_metrics(
-    matcher: MatchScores, threshold: float, outcome: dict[int, tuple[int, int]], methods: np.ndarray
-) -> dict[str, Any]:
+def _matcher_metrics(matcher: MatchScores, threshold: float, outcome: _Outcomes, methods: np.ndarray) -> dict[str, Any]:
     by_tool = _rows_by_tool(list(outcome), methods)
     return {
         "measure": "similarity" if matcher.is_similarity else "distance",
         "threshold": -threshold if matcher.is_similarity else threshold,
         "impostor_pairs": len(matcher.impostors),
         "false_match_rate": float(np.mean(np.array(matcher.impostors) <= threshold)) if matcher.impostors else None,
-        "mmpmr": {method: mmpmr([outcome[row][0] for row in rows]) for method, rows in by_tool.items()},
+        "mmpmr": {method: mmpmr([outcome[row].matches for row in rows]) for method, rows in by_tool.items()},
         "morphs": {method: len(rows) for method, rows in by_tool.items()},
     }
 
 
-def _potential(outcomes: list[dict[int, tuple[int, int]]], methods: np.ndarray) -> dict[str, list[list[float]]]:
+def _potential(outcomes: list[_Outcomes], methods: np.ndarray) -> dict[str, list[list[float]]]:
     """Each tool's matrix, on the morphs that every matcher compared, with as many rows as all of them can fill."""
     shared = [row for row in outcomes[0] if all(row in outcome for outcome in outcomes)]
     matrices = {}
     for method, rows in _rows_by_tool(shared, methods).items():
-        matches = [[outcome[row][0] for outcome in outcomes] for row in rows]
-        attempts = min(outcome[row][1] for outcome in outcomes for row in rows)
+        matches = [[outcome[row].matches for outcome in outcomes] for row in rows]
+        attempts = min(outcome[row].references for outcome in outcomes for row in rows)
         if attempts > 1 or len(outcomes) > 1:
             matrices[method] = attack_potential(matches, attempts).tolist()
     return matrices

@@ -1,18 +1,21 @@
 """Planning what each protocol needs, and measuring every distinct photo, treatment and reference once."""
 
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from morphscan.datasets.manifest import Entry, distinct_photos
 from morphscan.display import progress_bar
 from morphscan.errors import NotAssessed
 from morphscan.evaluation.exported import REFERENCE, Export
 from morphscan.evaluation.functions import GuardedFunction, Outcome
-from morphscan.evaluation.measuring import Faces, Instruments, MeasuredFile, TreatedPhoto, Treatment, pixels_only
-from morphscan.evaluation.protocols import MATCHED, ORIGINAL, PROTOCOLS, Match, neutral_ones, treatment_of
-from morphscan.photos.decode import decode
+from morphscan.evaluation.measuring import Faces, Instruments, Job, MeasuredFile, TreatedPhoto, Treatment
+from morphscan.evaluation.protocols import MATCHED, ORIGINAL, PROTOCOLS, Look, Match, neutral_ones, treatment_of
 from morphscan.workers import map_in_order
+
+Item = TypeVar("Item")
+Measured = TypeVar("Measured")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Collection:
         functions: Users' detectors, by name. They run in this process, where their own models are loaded.
         export: Where treated photos go, if anywhere.
         workers: How many processes measure.
+        time_limit: Seconds that a file may take for each treatment and model, or None for no limit.
         rows: In the protocols' order, with genuine photos first.
         files: By path.
         references: By path.
@@ -44,6 +48,7 @@ class Collection:
     functions: dict[str, GuardedFunction]
     export: Export | None
     workers: int
+    time_limit: float | None
     rows: list[Row] = field(default_factory=list)
     files: dict[str, MeasuredFile] = field(default_factory=dict)
     references: dict[str, Faces] = field(default_factory=dict)
@@ -51,7 +56,8 @@ class Collection:
 
     def collect(self, entries: list[Entry], protocols: list[str]) -> None:
         """Measure `entries` under `protocols`. Raises `MorphscanError` if a model or the matcher cannot run."""
-        morphs, genuine = [e for e in entries if e.is_morph], [e for e in entries if not e.is_morph]
+        morphs = [entry for entry in entries if entry.is_morph]
+        genuine = [entry for entry in entries if not entry.is_morph]
         self._measure_references(entries)
         # Morphs go first, because the matched protocols copy their size and compression.
         morph_rows = []
@@ -80,15 +86,15 @@ class Collection:
         tools = self.instruments
         if tools.first.matcher:
             paths = list(dict.fromkeys(names.values()))
-            faces = map_in_order(
-                tools.measure_reference, paths, self.workers, tools.reference_failed, prepare=tools.load
-            )
-            with progress_bar() as bar:
-                self.references = dict(zip(paths, bar.track(faces, len(paths), description="References"), strict=True))
+            faces = self._in_workers("References", tools.measure_reference, paths, tools.reference_failed)
+            self.references = dict(zip(paths, faces, strict=True))
         if self.export:
-            for name, path in names.items():
-                with suppress(NotAssessed):  # Its pairs are then left out of the export.
-                    self.export.save(pixels_only(decode(path)[0]), REFERENCE, name)
+            pictures = self._in_workers(
+                "Exporting references", tools.reference_picture, list(names.values()), lambda _, refusal: refusal.reason
+            )
+            for name, picture in zip(names, pictures, strict=True):
+                if not isinstance(picture, str):  # Otherwise its pairs are left out of the export.
+                    self.export.save(picture, REFERENCE, name)
 
     def _measure_photos(self, rows: list[Row], title: str, also_untreated: list[Entry] | None = None) -> None:
         wanted: dict[str, dict[Treatment, list[Row]]] = defaultdict(lambda: defaultdict(list))
@@ -97,15 +103,30 @@ class Collection:
         for entry in also_untreated or []:
             wanted[entry.path].setdefault(ORIGINAL, [])
         tools = self.instruments
-        jobs = [(path, list(treatments)) for path, treatments in wanted.items()]
-        measured = map_in_order(tools.measure_file, jobs, self.workers, tools.file_failed, prepare=tools.load)
+        jobs: list[Job] = [(path, list(treatments)) for path, treatments in wanted.items()]
+        most_treatments = max(map(len, wanted.values()), default=1)
+        measured = self._in_workers(title, tools.measure_file, jobs, tools.file_failed, most_treatments)
+        for path, file in zip(wanted, measured, strict=True):
+            self.files[path] = file
+            for treatment, photo in file.treated.items():
+                if its_rows := wanted[path][treatment]:
+                    self._use_picture(photo, its_rows)
+                photo.picture = "not_kept"  # A whole data set's pixels would fill memory.
+
+    def _in_workers(
+        self,
+        title: str,
+        function: Callable[[Item], Measured],
+        items: Sequence[Item],
+        failed: Callable[[Item, NotAssessed], Measured],
+        treatments: int = 1,
+    ) -> Iterator[Measured]:
+        """Do as `map_in_order` under a progress bar. Each item gets the time limit for each treatment and model."""
+        scorings = treatments * max(1, len(self.instruments.models))
+        seconds = None if self.time_limit is None else self.time_limit * scorings
+        outcomes = map_in_order(function, items, self.workers, failed, seconds, self.instruments.load)
         with progress_bar() as bar:
-            for path, file in zip(wanted, bar.track(measured, len(jobs), description=title), strict=True):
-                self.files[path] = file
-                for treatment, photo in file.treated.items():
-                    if its_rows := wanted[path][treatment]:
-                        self._use_picture(photo, its_rows)
-                    photo.picture = "not_kept"
+            yield from bar.track(outcomes, len(items), description=title)
 
     def _use_picture(self, photo: TreatedPhoto, rows: list[Row]) -> None:
         """Hand one treated picture to the functions and the export. `rows` all speak of it."""
@@ -118,10 +139,8 @@ class Collection:
                 self.export.save(picture, treatment, entry.name, matched_to)
 
     def _matches(self, morphs: list[Entry]) -> dict[str, Match]:
-        by_method = defaultdict(list)
+        looks: dict[str, list[Look]] = {entry.method: [] for entry in morphs}
         for entry in morphs:
-            by_method[entry.method].append(self.files[entry.path])
-        return {
-            method: Match.of([file.eye_distance for file in files if file.eye_distance], [f.tables for f in files])
-            for method, files in by_method.items()
-        }
+            if look := self.files[entry.path].look:
+                looks[entry.method].append(look)
+        return {method: Match.of(its_looks) for method, its_looks in looks.items()}

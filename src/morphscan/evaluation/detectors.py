@@ -4,13 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from morphscan.evaluation import blur_meter
-from morphscan.evaluation.functions import (
-    DetectorFunction,
-    GuardedFunction,
-    import_function,
-    names_a_function,
-    unused_name,
-)
+from morphscan.evaluation.functions import DetectorFunction, GuardedFunction, import_function, names_a_function
+from morphscan.evaluation.names import unused_name
 from morphscan.matching.file import MatcherFile
 from morphscan.models.folder import ModelName, open_folder
 from morphscan.screening.model_reference import ModelReference

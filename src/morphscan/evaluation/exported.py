@@ -11,10 +11,9 @@ from PIL import Image
 
 from morphscan.datasets.manifest import write_manifest
 from morphscan.datasets.scores import Scores
-from morphscan.datasets.tables import plain_name
 from morphscan.display import say
 from morphscan.errors import MorphscanError
-from morphscan.evaluation.protocols import PROTOCOLS, treatment_of
+from morphscan.evaluation.protocols import protocol_name, treatment_of
 from morphscan.evaluation.trials import ORIGINAL_PATH
 from morphscan.files import content_key, replacing
 
@@ -63,6 +62,7 @@ class Export:
                 files[REFERENCE] = f"{REFERENCE}/{file_name(REFERENCE, cells[REFERENCE])}"
             if all((self.folder / file).is_file() for file in files.values()):
                 label = "morph" if is_morph else "bona_fide"
+                # The empty path only puts that column first.
                 rows.append({"path": "", "label": label, **cells, **files, ORIGINAL_PATH: cells["path"]})
         if not rows:
             raise MorphscanError("No photo could be read and treated, so there is nothing to export.")
@@ -84,8 +84,7 @@ class Names:
         name = _last_part(path)
         if name not in self._files and _composed(path) in self._paths:
             path = self._paths[_composed(path)]
-            protocol = plain_name(protocol) if plain_name(protocol) in PROTOCOLS else protocol
-            name = file_name(treatment_of(protocol, self._is_morph[path]), path, matched_to)
+            name = file_name(treatment_of(protocol_name(protocol), self._is_morph[path]), path, matched_to)
         return name if name in self._files else None
 
     def reference(self, path: str) -> str:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Any
 
@@ -34,21 +34,12 @@ def import_function(text: str) -> DetectorFunction:
     if os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())
     try:
-        function = resolve_name(text.replace(".py:", ":"))
+        function = resolve_name(text.replace(".py:", ":"))  # `mine.py:score` means `mine:score`.
     except Exception as error:  # Importing runs the user's own code.
         raise MorphscanError(f"Cannot import the detector '{text}': {type(error).__name__}: {error}") from error
     if not callable(function):
         raise MorphscanError(f"'{text}' is not a function. It must take a PIL image, and return a score.")
     return function
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    """`name`, with a number after it if it is taken."""
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}-{number}"
-    return candidate
 
 
 class GuardedFunction:
@@ -64,7 +55,9 @@ class GuardedFunction:
         try:
             # A copy, since one function must not change what the next one sees.
             value = self._function(image.copy())
-            score = math.nan if value is None else float(value.item() if hasattr(value, "item") else value)
+            if hasattr(value, "item"):  # A NumPy array or a tensor, of one element.
+                value = value.item()
+            score = math.nan if value is None else float(value)
         except (Exception, SystemExit) as error:
             if not self._has_failed:
                 say(f"{self.name} failed on {photo}: {type(error).__name__}: {error}. Each failure is not assessed.")

@@ -30,6 +30,7 @@ def errors_by_group(trial: Trial) -> dict[str, dict[str, dict[str, float]]]:
         flagged = trial.ranked >= threshold
         counted[f"flagged{suffix}"] = flagged & ~is_morph
         counted[f"missed{suffix}"] = ~flagged & is_morph
+    # A row counts for one over the number of its photo's copies.
     weights = 1 / np.bincount(trial.cases)[trial.cases]
     columns = [name for name in scores.text if name not in _NOT_GROUPS and _holds_groups(scores.text[name])]
     return {
@@ -47,12 +48,15 @@ def _holds_groups(cells: np.ndarray) -> bool:
 
 
 def _thresholds(trial: Trial) -> dict[str, float]:
+    """The thresholds to count at, by the ending that their counts' keys get."""
     if trial.thresholds:
         return {"": trial.thresholds["morph"], "_at_review": trial.thresholds["review"]}
     genuine = trial.ranked[~trial.scores.is_morph]
-    return {"": np.nextafter(np.quantile(genuine, 1 - STAND_IN_BSCER, method="inverted_cdf"), np.inf)}
+    highest_to_pass = np.quantile(genuine, 1 - STAND_IN_BSCER, method="inverted_cdf")
+    return {"": np.nextafter(highest_to_pass, np.inf)}
 
 
 def _count(total: float) -> float:
+    """Five fifths should be written as 1, not as 1.0000000000000002."""
     count = round(float(total), 6)
     return int(count) if count.is_integer() else count

@@ -10,7 +10,7 @@ from morphscan.datasets.scores import Scores, read_scores
 from morphscan.datasets.tables import Table
 from morphscan.errors import MorphscanError
 from morphscan.evaluation.exported import Names, file_names, report_strangers
-from morphscan.evaluation.functions import unused_name
+from morphscan.evaluation.names import unused_name
 
 # A treated photo's file name, and its reference or "".
 _Case = tuple[str, str]
@@ -89,14 +89,8 @@ def _scores_by_case(theirs: Scores, names: Names, in_pairs: bool, file: Path) ->
 
 def _distinct_cases(run: Scores, in_pairs: bool) -> Scores:
     """One row for each photo under each protocol, or for each pair."""
-    if in_pairs:
-        run = run[run.column("reference") != ""]
-    elif "reference" in run.text:
-        run = replace(run, text=run.text | {"reference": np.full(len(run), "", object)})
-    firsts: dict[tuple[str, ...], int] = {}
-    for row, key in enumerate(zip(*map(run.column, ("protocol", "path", "matched_to", "reference")), strict=True)):
-        firsts.setdefault(key, row)
-    return run[np.array(list(firsts.values()))]
+    cases = run[run.column("reference") != ""] if in_pairs else run.without("reference")
+    return cases[cases.first_rows("protocol", "path", "matched_to", "reference")]
 
 
 def _covered_rows(cases: Scores, keys: list[_Case], given: Collection[_Case]) -> list[int]:

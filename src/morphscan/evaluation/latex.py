@@ -1,7 +1,7 @@
 """A table as LaTeX that needs no package, so that `\\input` takes it into any paper."""
 
-from morphscan.display import printable
 from morphscan.evaluation.tables import Cell, Table
+from morphscan.text import printable
 
 _ESCAPES = str.maketrans(
     {

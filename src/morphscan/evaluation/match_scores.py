@@ -105,6 +105,7 @@ def read_match_scores(file: Path, run: Scores) -> list[MatchScores]:
 
 
 def _impostors(matcher: MatchScores, genuine: Scores) -> list[float]:
+    """Its distances between untreated genuine photos and references that are known to be other people's."""
     people = dict(zip(genuine.column("path"), genuine.column("subject"), strict=True))
     impostors = []
     for path, subject in people.items():

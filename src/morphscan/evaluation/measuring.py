@@ -11,11 +11,12 @@ from PIL import Image
 from morphscan.errors import OUT_OF_MEMORY, NotAssessed, is_out_of_memory
 from morphscan.evaluation.blur_meter import blur_score
 from morphscan.evaluation.functions import Outcome
-from morphscan.evaluation.protocols import ORIGINAL, TREATMENTS, Match, Tables, jpeg_tables
+from morphscan.evaluation.protocols import ORIGINAL, TREATMENTS, Look, Match, jpeg_settings
 from morphscan.faces.locate import Portrait
 from morphscan.matching.matchers import Matcher
 from morphscan.models.folder import LANDMARKS, RETINAFACE
-from morphscan.photos.decode import decode, open_images, read_bytes
+from morphscan.photos.decode import decode, open_images
+from morphscan.photos.sources import read_bytes
 from morphscan.screening.measure import Case, FaceDescription, Measurements, describe, measure, measure_reference
 from morphscan.screening.model_reference import ModelReference, load_matcher_file, load_model
 
@@ -23,8 +24,6 @@ Treatment = str | Match
 Job = tuple[str, Collection[Treatment]]
 # Where a value could not be had, the reason stands in its place, as text.
 Faces = dict[str, FaceDescription | str]
-
-_NO_MAP = np.empty(0)
 
 
 @contextmanager
@@ -46,7 +45,7 @@ class TreatedPhoto:
         measurements: By model.
         faces: The matcher's description, by `finder_of`. Empty with no matcher.
         blur: The blur meter's score.
-        picture: The pixels, if they were asked for.
+        picture: The pixels, if they were asked for, until they have been used.
     """
 
     measurements: dict[str, Measurements | str]
@@ -57,11 +56,10 @@ class TreatedPhoto:
 
 @dataclass(frozen=True)
 class MeasuredFile:
-    """One file under each treatment, with the eye distance and JPEG tables that matched protocols copy."""
+    """One file under each treatment, and its `look` if it shows a face."""
 
     treated: dict[Treatment, TreatedPhoto]
-    eye_distance: float | None = None
-    tables: Tables | None = None
+    look: Look | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ class Instruments:
                 treated[treatment] = self._measure(treated_pages, self._locate(treated_pages))
         if isinstance(original, str):
             return MeasuredFile(treated)
-        return MeasuredFile(treated, original.eye_distance, jpeg_tables(open_images(data)[0]))
+        return MeasuredFile(treated, Look(original.eye_distance, jpeg_settings(open_images(data)[0])))
 
     def file_failed(self, job: Job, refusal: NotAssessed) -> MeasuredFile:
         """What stands for a file that could not be read, or that ended its worker."""
@@ -119,6 +117,12 @@ class Instruments:
     def reference_failed(self, _path: str, refusal: NotAssessed) -> Faces:
         """What stands for a reference that is unfit."""
         return dict.fromkeys(self._finders(), f"reference_{refusal.reason}")
+
+    @_refusing_without_memory()
+    def reference_picture(self, path: str) -> Image.Image | str:
+        """A reference's pixels, for an export. Raises `NotAssessed` if it cannot be read."""
+        pages = decode(path)
+        return _picture(pages, self._locate(pages)[finder_of(self.first)])
 
     def _matcher(self) -> Matcher | None:
         file, pairs = self.first.matcher, self.first.folder.card.pairs
@@ -151,7 +155,12 @@ class Instruments:
         return photo
 
     def _nothing(self, reason: str) -> TreatedPhoto:
-        return TreatedPhoto(dict.fromkeys(self.models, reason), dict.fromkeys(self._finders(), reason), reason, reason)
+        return TreatedPhoto(
+            measurements=dict.fromkeys(self.models, reason),
+            faces=dict.fromkeys(self._finders(), reason),
+            blur=reason,
+            picture=reason,
+        )
 
 
 def finder_of(model: ModelReference) -> str:
@@ -160,7 +169,7 @@ def finder_of(model: ModelReference) -> str:
     return checksums[LANDMARKS] + checksums.get(RETINAFACE, "")
 
 
-def pixels_only(image: Image.Image) -> Image.Image:
+def _pixels_only(image: Image.Image) -> Image.Image:
     """A copy with no metadata, which could give a photo's label away."""
     return Image.fromarray(np.asarray(image))
 
@@ -176,15 +185,13 @@ def _measured(portrait: Portrait | str, model: ModelReference) -> Measurements |
     if isinstance(portrait, str):
         return portrait
     try:
-        raw = measure(Case(portrait), load_model(model)).raw
+        return measure(Case(portrait), load_model(model)).without_maps()
     except NotAssessed as refusal:
         return refusal.reason
-    # A whole data set's maps would fill memory, and no score depends on them.
-    return Measurements({name: (score, _NO_MAP) for name, score in raw.items()})
 
 
 def _picture(pages: list[Image.Image], portrait: Portrait | str) -> Image.Image | str:
     """Another detector has its own face finder, so it gets a one-page photo even where ours found no face."""
     if isinstance(portrait, Portrait):
-        return pixels_only(portrait.image)
-    return pixels_only(pages[0]) if len(pages) == 1 else portrait
+        return _pixels_only(portrait.image)
+    return _pixels_only(pages[0]) if len(pages) == 1 else portrait

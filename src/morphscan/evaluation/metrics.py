@@ -33,6 +33,9 @@ def protocol_metrics(trials: dict[str, Trial], draws: int, attack: Attack | None
         trials: By detector. The first one's metrics stand at the top level, and the rest under `others`.
         draws: How many resamplings of people the intervals rest on; 0 gives none.
         attack: How the morphs fared against face matchers, if that is known.
+
+    Returns:
+        The protocol's part of metrics.json, whose keys the manual lists.
     """
     comparable = _by_coverage(trials)
     drawn: dict[str, Draws] = {}
@@ -81,15 +84,15 @@ def _detector_metrics(trial: Trial, draws: Draws, attack: Attack | None) -> Metr
     }
     mean: Metrics = {}
     if rates:
-        mean |= mean_rates([rates[method] for method in sorted(rates)])
-    else:
+        mean |= mean_rates(rates)
+    else:  # A protocol with no morphs has false alarms only.
         mean |= {f"bscer_at_{name}": float((trial.ranked >= at).mean()) for name, at in trial.thresholds.items()}
     for method, row in {**methods, MEAN: mean}.items():
         if intervals := rate_intervals(draws, method):
             row["intervals"] = intervals
     if attack:
         _add_attack(trial, attack, methods, mean)
-    cases = np.unique(trial.cases, return_index=True)[1]
+    _, cases = np.unique(trial.cases, return_index=True)  # One row of each.
     return {
         "methods": methods,
         "mean": mean,
@@ -153,14 +156,14 @@ def _worst_tools(rates: dict[str, Rates]) -> Metrics:
 def _add_attack(trial: Trial, attack: Attack, methods: dict[str, Metrics], mean: Metrics) -> None:
     """Give each tool its MMPMR, and the detector's rates on only the morphs that fooled the matcher."""
     paths = trial.scores.column("path")
-    rates_on_successful = []
+    rates_on_successful = {}
     for method, (genuine, morphs) in trial.sides.items():
         if method in attack.mmpmr:
             methods[method]["mmpmr"] = attack.mmpmr[method]
         successful = morphs[[path in attack.successful for path in paths[morphs]]]
         if len(successful):
-            rates_on_successful.append(_rates(trial, genuine, successful))
-            methods[method]["successful"] = rates_on_successful[-1] | {"morphs": _photo_count(trial, successful)}
+            rates_on_successful[method] = _rates(trial, genuine, successful)
+            methods[method]["successful"] = rates_on_successful[method] | {"morphs": _photo_count(trial, successful)}
     if attack.mmpmr:
         mean["mmpmr"] = sum(attack.mmpmr.values()) / len(attack.mmpmr)
     if rates_on_successful:

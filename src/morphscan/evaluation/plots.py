@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
-from morphscan.display import printable
 from morphscan.evaluation.trials import Trial
 from morphscan.metrics.rates import Curve, curve
+from morphscan.text import printable
 
 _TICKS = np.array([0.1, 1, 5, 20, 50, 80])
 # The lowest and highest rate drawn: 0 and 1 lie at infinity on a DET plot's axes.
@@ -29,6 +29,8 @@ _MOST_PANELS = 12
 _LONGEST_NAME = 30
 # In inches: one panel's height, the room for its title and its axes' labels, and a line of the legend.
 _PANEL, _MARGIN, _TITLE, _LEGEND_LINE = 2.7, 0.6, 0.3, 0.2
+_HISTOGRAM_HEIGHT = 0.6 * _PANEL
+_HISTOGRAM_BINS = 40
 _Styles = dict[str, dict[str, Any]]
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -81,6 +83,7 @@ def _pooled_curve(trial: Trial) -> Curve:
 
 def _saved(name: str, caption: str, figure: Figure) -> Plot:
     files = {}
+    # With no date in them, the same figures give the same bytes.
     for suffix, no_date in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
         file = BytesIO()
         figure.savefig(file, format=suffix, metadata=no_date)
@@ -98,6 +101,7 @@ def _panels(titles: list[str], height: float, legend: dict[str, Line2D]) -> tupl
     columns = min(len(titles), _COLUMNS)
     rows = math.ceil(len(titles) / columns)
     legend_height = _LEGEND_LINE * (math.ceil(len(legend) / columns) + 0.5)
+    # Sizes and places are (across, up) in inches, until they are divided by the figure's size.
     cell = np.array([_PANEL + _MARGIN, height + _MARGIN + _TITLE])
     size = cell * [columns, rows] + [_TITLE, legend_height]
     figure = Figure(figsize=tuple(size))
@@ -149,7 +153,7 @@ def _scores_figure(trials: dict[str, Trial]) -> Figure:
     legend = {name: Line2D([], [], **style) for name, style in classes.items()}
     if any(trial.thresholds for trial in trials.values()):
         legend |= {f"{name} threshold": Line2D([], [], **style) for name, style in bands.items()}
-    figure, all_axes = _panels(list(trials), 0.6 * _PANEL, legend)
+    figure, all_axes = _panels(list(trials), _HISTOGRAM_HEIGHT, legend)
     for axes, trial in zip(all_axes, trials.values(), strict=True):
         assessed = ~np.isnan(trial.scores.score)
         scores, is_morph = trial.scores.score[assessed], trial.scores.is_morph[assessed]
@@ -167,7 +171,7 @@ def _scores_figure(trials: dict[str, Trial]) -> Figure:
 
 
 def _bin_edges(scores: np.ndarray) -> np.ndarray:
-    """Forty bins, which have some width even where all scores are equal."""
+    """The bins have some width even where all scores are equal."""
     low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
     margin = 1e-6 * max(abs(low), abs(high)) or 0.5
-    return np.linspace(low - margin, high + margin, 41)
+    return np.linspace(low - margin, high + margin, _HISTOGRAM_BINS + 1)

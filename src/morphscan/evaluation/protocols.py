@@ -1,15 +1,17 @@
 """The protocols: what is done to each side before it is scored."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median, mode
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageEnhance, JpegImagePlugin
 
 from morphscan.datasets.manifest import Entry
+from morphscan.datasets.tables import plain_name
 from morphscan.errors import MorphscanError
 from morphscan.faces.locate import Portrait
 from morphscan.synthesis import degrade
@@ -17,10 +19,24 @@ from morphscan.synthesis import degrade
 PUBLISHED = "published"
 ORIGINAL = "original"
 MATCHED = "matched"
-# Wide enough that the face finder still sees head and shoulders.
+# In eye distances. Wide enough that the face finder still sees head and shoulders.
 _SURROUNDINGS = 8
+# Eye distances in pixels: a passport photo's, and the least that the default model assesses.
+_PASSPORT, _SMALL = 110, 60
 
-Tables = tuple[tuple[tuple[int, ...], ...], int]
+
+class JpegSettings(NamedTuple):
+    """How a JPEG was compressed: its quantisation tables, and its chroma subsampling as Pillow numbers it."""
+
+    tables: tuple[tuple[int, ...], ...]
+    subsampling: int
+
+
+class Look(NamedTuple):
+    """What the matched protocols copy from a morph's file. `jpeg` is None for another format."""
+
+    eye_distance: float
+    jpeg: JpegSettings | None
 
 
 @dataclass(frozen=True)
@@ -44,9 +60,14 @@ PROTOCOLS = {
 }
 
 
+def protocol_name(cell: str) -> str:
+    """The protocol that a table's cell names: ours however it is spelt, a user's own as it stands, or `published`."""
+    return plain_name(cell) if plain_name(cell) in PROTOCOLS else cell or PUBLISHED
+
+
 def treatment_of(protocol: str, is_morph: bool) -> str:
     """What a protocol does to one side. A protocol that only a score file knows is its own treatment."""
-    known = PROTOCOLS.get(protocol or PUBLISHED)
+    known = PROTOCOLS.get(protocol)
     if known is None:
         return protocol
     return (known.morph if is_morph else known.bona_fide) or protocol
@@ -56,41 +77,44 @@ def _at(portrait: Portrait, eye_distance: float) -> Image.Image:
     return portrait.trimmed(_SURROUNDINGS).scaled(eye_distance).image
 
 
+# Their figures are part of each protocol's definition, which `PROTOCOLS` and the manual state.
 TREATMENTS: dict[str, Callable[[Portrait, np.random.Generator], Image.Image]] = {
-    "sharpened": lambda p, _: degrade.sharpen(_at(p, 110), 1.5, 1.0),
-    "brightened": lambda p, _: ImageEnhance.Brightness(_at(p, 110)).enhance(1.2),
-    "grain": lambda p, rng: degrade.grain(_at(p, 110), 4, rng),
-    "chip": lambda p, _: degrade.jpeg2000_within(degrade.passport_framed(p), degrade.CHIP_BYTES),
-    "print_scan": lambda p, rng: degrade.print_scan(degrade.passport_framed(p), rng),
-    "small": lambda p, _: degrade.jpeg(_at(p, 60), quality=85),
+    "sharpened": lambda portrait, _: degrade.sharpen(_at(portrait, _PASSPORT), 1.5, 1.0),
+    "brightened": lambda portrait, _: ImageEnhance.Brightness(_at(portrait, _PASSPORT)).enhance(1.2),
+    "grain": lambda portrait, rng: degrade.grain(_at(portrait, _PASSPORT), 4, rng),
+    "chip": lambda portrait, _: degrade.jpeg2000_within(degrade.passport_framed(portrait), degrade.CHIP_BYTES),
+    "print_scan": lambda portrait, rng: degrade.print_scan(degrade.passport_framed(portrait), rng),
+    "small": lambda portrait, _: degrade.jpeg(_at(portrait, _SMALL), quality=85),
 }
 
 
 @dataclass(frozen=True)
 class Match:
-    """One tool's usual eye distance and JPEG tables; None where its files show none."""
+    """The eye distance and JPEG settings that a genuine photo is given. None leaves that as it is."""
 
     eye_distance: float | None
-    tables: Tables | None
+    jpeg: JpegSettings | None
 
     @classmethod
-    def of(cls, eye_distances: list[float], tables: list[Tables | None]) -> "Match":
-        """The median of one tool's eye distances, and the commonest of its JPEG tables."""
-        return cls(float(np.median(eye_distances)) if eye_distances else None, Counter(tables).most_common(1)[0][0])
+    def of(cls, morphs: Sequence[Look]) -> "Match":
+        """The median eye distance and the commonest JPEG settings of one tool's morphs."""
+        if not morphs:
+            return cls(None, None)
+        return cls(median(morph.eye_distance for morph in morphs), mode(morph.jpeg for morph in morphs))
 
     def apply(self, portrait: Portrait) -> Image.Image:
         """A genuine photo, scaled and compressed as this tool's morphs are."""
         image = _at(portrait, self.eye_distance or portrait.eye_distance)
-        if self.tables is None:
+        if self.jpeg is None:
             return image
-        return degrade.jpeg(image, qtables=[list(table) for table in self.tables[0]], subsampling=self.tables[1])
+        return degrade.jpeg(image, qtables=list(map(list, self.jpeg.tables)), subsampling=self.jpeg.subsampling)
 
 
-def jpeg_tables(image: Image.Image) -> Tables | None:
-    """An opened JPEG's quantisation tables and chroma subsampling; None for another format."""
+def jpeg_settings(image: Image.Image) -> JpegSettings | None:
+    """The settings of an opened JPEG; None for another format."""
     if not isinstance(image, JpegImagePlugin.JpegImageFile):
         return None
-    return tuple(map(tuple, image.quantization.values())), JpegImagePlugin.get_sampling(image)
+    return JpegSettings(tuple(map(tuple, image.quantization.values())), JpegImagePlugin.get_sampling(image))
 
 
 def neutral_ones(genuine: list[Entry]) -> list[Entry]:
@@ -109,7 +133,9 @@ def neutral_ones(genuine: list[Entry]) -> list[Entry]:
 def choose_protocols(names: str | Iterable[str]) -> list[str]:
     """The named protocols in their usual order. Raises `MorphscanError` for an unknown name, or none."""
     listed = [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
-    if not listed or (unknown := set(listed) - {"all", *PROTOCOLS}):
-        cause = f"Unknown protocol '{min(unknown)}'" if listed else "No protocol named"
-        raise MorphscanError(f"{cause}. Choose from all, {', '.join(PROTOCOLS)}.")
+    choices = f"Choose from all, {', '.join(PROTOCOLS)}."
+    if not listed:
+        raise MorphscanError(f"No protocol named. {choices}")
+    if unknown := set(listed) - {"all", *PROTOCOLS}:
+        raise MorphscanError(f"Unknown protocol '{min(unknown)}'. {choices}")
     return [name for name in PROTOCOLS if name in listed or "all" in listed]

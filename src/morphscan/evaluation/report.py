@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from morphscan.display import printable
 from morphscan.errors import NotAssessed
 from morphscan.evaluation.detectors import DISTANCE_ALONE
-from morphscan.evaluation.functions import unused_name
 from morphscan.evaluation.latex import as_latex
 from morphscan.evaluation.metrics import Metrics
+from morphscan.evaluation.names import unused_name
 from morphscan.evaluation.output import REPORT
 from morphscan.evaluation.plots import Plot, protocol_plots
 from morphscan.evaluation.protocols import PROTOCOLS, PUBLISHED
@@ -23,8 +22,11 @@ from morphscan.evaluation.tables import Table, detail_tables, eer_table, overvie
 from morphscan.evaluation.trials import Trial
 from morphscan.photos.decode import decode
 from morphscan.photos.encode import data_url
+from morphscan.text import printable
 
+# Enough to recognise a photo by.
 _THUMBNAIL = (240, 240)
+# Well within any file system's limit on a name.
 _LONGEST_STEM = 80
 
 
@@ -121,10 +123,11 @@ def worst_errors(trial: Trial, files: dict[str, str], count: int) -> list[dict[s
     """The highest-scoring genuine photos and the lowest-scoring morphs, `count` of each, with thumbnails."""
     scores = trial.scores
     pictures = []
-    for is_morph, sign in ((False, -1), (True, 1)):
+    for is_morph in (False, True):
         rows = np.flatnonzero((scores.is_morph == is_morph) & ~np.isnan(scores.score))
-        worst: dict[str, float] = {}
-        for row in rows[np.argsort(sign * scores.score[rows])]:
+        lowest_first = rows[np.argsort(scores.score[rows])]
+        worst: dict[str, float] = {}  # By photo, since it may have a row for each tool or reference.
+        for row in lowest_first if is_morph else lowest_first[::-1]:
             worst.setdefault(scores.text["path"][row], scores.score[row])
         for name, score in list(worst.items())[:count]:
             try:

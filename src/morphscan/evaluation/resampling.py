@@ -14,8 +14,10 @@ Rates = dict[str, float]
 Draws = list[dict[str, Rates]]
 
 
-def mean_rates(rows: list[Rates]) -> Rates:
+def mean_rates(by_tool: dict[str, Rates]) -> Rates:
     """Each rate's plain mean over some tools."""
+    # In order of name, so that a score file's order of rows cannot change a sum's last digit.
+    rows = [by_tool[tool] for tool in sorted(by_tool)]
     return {name: sum(row[name] for row in rows) / len(rows) for name in rows[0]}
 
 
@@ -63,6 +65,5 @@ def _weighted_rates(trial: Trial, rankings: dict[str, Ranking], weights: np.ndar
         if weights[genuine].any() and weights[morphs].any()
     }
     if len(rates) == len(trial.sides):
-        # In order of name, so that a score file's order of rows cannot change a sum's last digit.
-        rates[MEAN] = mean_rates([rates[method] for method in sorted(rates)])
+        rates[MEAN] = mean_rates(rates)
     return rates

@@ -6,23 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from morphscan.datasets.layouts import read_photos, select_split
+from morphscan.datasets.manifest import Entry
 from morphscan.datasets.scores import Scores
 from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.evaluation.attacks import MatchRule, measure_attack
 from morphscan.evaluation.detectors import Detector
-from morphscan.evaluation.functions import unused_name
 from morphscan.evaluation.joining import check_joinable, joined_scores
 from morphscan.evaluation.match_scores import open_match_scores, read_match_scores
 from morphscan.evaluation.metrics import Metrics, protocol_metrics
+from morphscan.evaluation.names import unused_name
 from morphscan.evaluation.output import require_ours, write_output
 from morphscan.evaluation.protocols import choose_protocols
 from morphscan.evaluation.report import build_report, worst_errors
 from morphscan.evaluation.sources import ReadAs, Run, from_photos, from_score_file, is_score_file
 from morphscan.evaluation.trials import split_into_trials
-from morphscan.matching.file import NO_MATCHER, find_matcher
+from morphscan.matching.file import NO_MATCHER, MatcherFile, find_matcher
 from morphscan.models.folder import require_vacant
+from morphscan.workers import TIME_LIMIT, require_positive
 
+# Resamplings for an interval. Each of its ends then rests on a dozen of them.
 DRAWS = 500
 
 File = str | os.PathLike[str]
@@ -40,6 +43,7 @@ def evaluate(
     lower_is_morph: bool = False,
     workers: int = 1,
     device: str = "cpu",
+    time_limit: float | None = TIME_LIMIT,
     read_as: ReadAs | None = None,
     export: File | None = None,
     scores: File | Sequence[File] = (),
@@ -62,6 +66,8 @@ def evaluate(
         lower_is_morph: Negate the scores in `scores` or, with none, those in `data`.
         workers: How many processes measure photos.
         device: Where the models run.
+        time_limit: Seconds that a file may take for each treatment and model. A slower one is not assessed, as
+            `too_slow`. None means no limit.
         read_as: `photos` or `scores`, for a table that could be either.
         export: A new folder for the treated photos and their manifest.
         scores: Other detectors' score files, to join the report.
@@ -79,9 +85,11 @@ def evaluate(
     """
     data, output = Path(data), Path(output)
     detectors = _listed(models)
-    score_files, match_files = [Path(file) for file in _listed(scores)], [Path(f) for f in _listed(match_scores)]
+    score_files = [Path(file) for file in _listed(scores)]
+    match_files = [Path(file) for file in _listed(match_scores)]
     rule = MatchRule(match_distance, false_match_rate)
-    # A mistake in these files should not wait for the photos to be measured.
+    # A mistake in these should not wait for the photos to be measured.
+    require_positive(workers, time_limit)
     require_ours(output, [data, *score_files, *match_files])
     for file in score_files:
         check_joinable(file)
@@ -92,7 +100,7 @@ def evaluate(
             raise MorphscanError(
                 f"{data} holds scores already. Models, protocols, a split, a gallery and an export need photos."
             )
-        if rule != MatchRule() and not match_files:
+        if rule.is_given and not match_files:
             raise MorphscanError(f"{data} holds scores, not photos, so a match threshold needs --match-scores.")
         run = from_score_file(data, lower_is_morph and not score_files)
     else:
@@ -102,12 +110,7 @@ def evaluate(
         entries = select_split(read_photos(data, labelled=True), split, data)
         if all(entry.is_morph for entry in entries):
             raise MorphscanError(f"{data} has no genuine photos. Error rates need some.")
-        has_references = any(entry.reference for entry in entries)
-        matcher_file = find_matcher(matcher) if has_references else None
-        if rule != MatchRule() and not (matcher_file or match_files):
-            raise MorphscanError(NO_MATCHER if has_references else f"{data} needs a column 'reference', for matching.")
-        if matcher and not has_references:
-            say(f"{data} has no references, so the matcher is not used.")
+        matcher_file = _matcher_for(data, entries, matcher, is_needed=rule.is_given and not match_files)
         if export:
             _require_export_folder(Path(export), output)
         output.mkdir(parents=True, exist_ok=True)
@@ -120,9 +123,24 @@ def evaluate(
             export=Path(export) if export else None,
             workers=workers,
             device=device,
+            time_limit=time_limit,
         )
     _join(run, score_files, match_files, lower_is_morph)
     return _report(run, data, output, rule, draws, gallery)
+
+
+def _matcher_for(data: Path, entries: list[Entry], matcher: File | None, is_needed: bool) -> MatcherFile | None:
+    """The matcher to run, if the data has references and there is one."""
+    if any(entry.reference for entry in entries):
+        file = find_matcher(matcher)
+        if is_needed and file is None:
+            raise MorphscanError(NO_MATCHER)
+        return file
+    if is_needed:
+        raise MorphscanError(f"{data} needs a column 'reference', for matching.")
+    if matcher:
+        say(f"{data} has no references, so the matcher is not used.")
+    return None
 
 
 def _listed(items: Any) -> list[Any]:
@@ -160,6 +178,7 @@ def _report(run: Run, data: Path, output: Path, rule: MatchRule, draws: int, gal
     metrics = {protocol: protocol_metrics(under, draws, attacks.get(protocol)) for protocol, under in trials.items()}
     first_trial = next(trial for under in trials.values() for trial in under.values())
     pictures = worst_errors(first_trial, run.files, gallery) if gallery else []
+    # These two names say nothing of the data set, but their folder's does.
     name = data.resolve().parent.name if data.name in ("manifest.csv", "pairs.csv") else data.resolve().name
     write_output(output, metrics, run.scores, build_report(name, trials, metrics, run, pictures))
     return metrics

@@ -58,8 +58,18 @@ def detector_scores(
     Returns:
         The scores, and by name the thresholds of the detectors that have some.
     """
-    alone = partial(_table, run, cases, _first_of_each_photo(run.rows), False)
-    paired = partial(_table, run, cases, [number for number, row in enumerate(run.rows) if row.entry.reference], True)
+    photo_rows = cases.first_rows("protocol", "path", "matched_to")
+    pair_rows = np.flatnonzero([row.entry.reference is not None for row in run.rows])
+    # A detector of one photo has no use for the references' column.
+    photos = cases[photo_rows].without(REFERENCE)
+    pairs = cases[pair_rows]
+
+    def alone(name: str, outcome_of: Callable[[Row], Outcome]) -> Scores:
+        return _scored(photos, name, [outcome_of(run.rows[number]) for number in photo_rows])
+
+    def paired(name: str, outcome_of: Callable[[Row], Outcome]) -> Scores:
+        return _scored(pairs, name, [outcome_of(run.rows[number]) for number in pair_rows])
+
     parts = []
     thresholds = {}
     for name in detectors.names:
@@ -84,16 +94,15 @@ def own_match_scores(run: Collection, cases: Scores, entries: list[Entry], name:
     matcher = MatchScores(name, owners=reference_owners(cases))
     finder = finder_of(run.instruments.first)
     for row in run.rows:
-        if row.entry.is_morph and row.entry.reference:
-            photo, reference = run.photo(row).faces[finder], run.references[row.entry.reference][finder]
-            # An unfit reference says nothing of the morph, whereas a morph with no face to find has failed.
-            if isinstance(reference, FaceDescription):
-                distances = matcher.distances.setdefault(
-                    file_name(treatment_of(row.protocol, True), row.entry.name), {}
-                )
-                distances[row.entry.columns[REFERENCE]] = (
-                    math.nan if isinstance(photo, str) else distance(photo.embedding, reference.embedding)
-                )
+        if not (row.entry.is_morph and row.entry.reference):
+            continue
+        photo, reference = run.photo(row).faces[finder], run.references[row.entry.reference][finder]
+        # An unfit reference says nothing of the morph, whereas a morph with no face to find has failed.
+        if isinstance(reference, str):
+            continue
+        found = math.nan if isinstance(photo, str) else distance(photo.embedding, reference.embedding)
+        morph = file_name(treatment_of(row.protocol, is_morph=True), row.entry.name)
+        matcher.distances.setdefault(morph, {})[row.entry.columns[REFERENCE]] = found
     genuine = distinct_photos([entry for entry in entries if not entry.is_morph])
     photos = [(entry.subject, run.files[entry.path].treated[ORIGINAL].faces[finder]) for entry in genuine]
     files = {entry.columns[REFERENCE]: entry.reference for entry in entries if entry.reference}
@@ -106,25 +115,12 @@ def _bands(thresholds: Thresholds) -> dict[str, float]:
     return {"review": thresholds.review.score, "morph": thresholds.morph.score}
 
 
-def _first_of_each_photo(rows: list[Row]) -> list[int]:
-    firsts: dict[tuple[str, str, str], int] = {}
-    for number, row in enumerate(rows):
-        firsts.setdefault((row.protocol, row.entry.path, row.matched_to), number)
-    return list(firsts.values())
-
-
-def _table(
-    run: Collection, cases: Scores, numbers: list[int], in_pairs: bool, name: str, outcome_of: Callable[[Row], Outcome]
-) -> Scores:
-    """One detector's rows."""
-    outcomes = [outcome_of(run.rows[number]) for number in numbers]
-    chosen = cases[np.array(numbers, int)]
-    text = {"model": np.full(len(numbers), name, object), **chosen.text}
-    text["reason"] = np.array([outcome if isinstance(outcome, str) else "" for outcome in outcomes], object)
-    if not in_pairs:
-        text.pop(REFERENCE, None)
-    values = np.array([math.nan if isinstance(outcome, str) else outcome for outcome in outcomes], float)
-    return Scores(values, chosen.is_morph, text)
+def _scored(cases: Scores, name: str, outcomes: list[Outcome]) -> Scores:
+    """`cases` as the rows of the detector `name`, which gave each of them a score, or a reason for none."""
+    values = [math.nan if isinstance(outcome, str) else outcome for outcome in outcomes]
+    reasons = [outcome if isinstance(outcome, str) else "" for outcome in outcomes]
+    text = {"model": np.full(len(cases), name, object), **cases.text, "reason": np.array(reasons, object)}
+    return Scores(np.array(values, float), cases.is_morph, text)
 
 
 def _function_score(run: Collection, name: str, row: Row) -> Outcome:
@@ -179,7 +175,9 @@ def _impostor_distances(
         found = [(person, face.embedding) for person, face in side if isinstance(face, FaceDescription)]
         if not found:
             return []
-        found = found[:: math.ceil(len(found) / _MOST_IMPOSTORS_A_SIDE)]
+        step = math.ceil(len(found) / _MOST_IMPOSTORS_A_SIDE)
+        found = found[::step]
         people.append(np.array([person for person, _ in found]))
         embeddings.append(np.array([embedding for _, embedding in found]))
-    return cdist(*embeddings)[people[0][:, None] != people[1]].tolist()
+    are_two_people = people[0][:, None] != people[1]  # Photos x references, as the distances are.
+    return cdist(*embeddings)[are_two_people].tolist()

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from morphscan.datasets.layouts import is_zip
 from morphscan.datasets.manifest import Entry
 from morphscan.datasets.scores import Scores, has_scores, read_scores, rows_with_photos
-from morphscan.datasets.tables import plain_name
 from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.evaluation.collecting import Collection
@@ -15,7 +15,7 @@ from morphscan.evaluation.detectors import Detector, open_detectors
 from morphscan.evaluation.exported import Export
 from morphscan.evaluation.match_scores import MatchScores
 from morphscan.evaluation.measuring import Instruments
-from morphscan.evaluation.protocols import PROTOCOLS, PUBLISHED
+from morphscan.evaluation.protocols import PROTOCOLS, protocol_name
 from morphscan.evaluation.scoring import case_table, detector_scores, own_match_scores
 from morphscan.matching.file import MatcherFile
 from morphscan.models.folder import open_folder
@@ -51,15 +51,19 @@ def is_score_file(data: Path, read_as: ReadAs | None) -> bool:
         raise MorphscanError(f"Cannot read {data} as '{read_as}'. Choose photos or scores.")
     if read_as is not None:
         return read_as == "scores"
-    if not has_scores(data):
+    if is_zip(data) or not has_scores(data):
         return False
     # Rows that name our protocols come from a report or an export, whose photos were treated already.
-    if any(plain_name(row.get("protocol", "")) not in PROTOCOLS for row in rows_with_photos(data)):
+    if any(not _names_our_protocol(row) for row in rows_with_photos(data)):
         raise MorphscanError(
             f"{data} lists photos that exist, and has a column 'score'. Add `--read-as photos` to run detectors on "
             "the photos, or `--read-as scores` to evaluate that column."
         )
     return True
+
+
+def _names_our_protocol(row: dict[str, str]) -> bool:
+    return bool(row.get("protocol")) and protocol_name(row["protocol"]) in PROTOCOLS
 
 
 def from_score_file(data: Path, lower_is_morph: bool) -> Run:
@@ -69,7 +73,7 @@ def from_score_file(data: Path, lower_is_morph: bool) -> Run:
         raise MorphscanError(f"{data} needs scores of both genuine photos and morphs.")
     protocols = scores.column("protocol").copy()
     for name, rows in scores.groups("protocol").items():
-        protocols[rows] = plain_name(name) if plain_name(name) in PROTOCOLS else name or PUBLISHED
+        protocols[rows] = protocol_name(name)
     scores = replace(scores, text=scores.text | {"protocol": protocols})
     if lower_is_morph:
         scores = replace(scores, score=-scores.score)
@@ -86,6 +90,7 @@ def from_photos(
     export: Path | None,
     workers: int,
     device: str,
+    time_limit: float | None,
 ) -> Run:
     """Run detectors on photos.
 
@@ -98,6 +103,7 @@ def from_photos(
         export: An empty folder for the treated photos.
         workers: How many processes measure.
         device: Where the models run.
+        time_limit: Seconds that a file may take for each treatment and model, or None for no limit.
 
     Raises:
         MorphscanError: A detector or the matcher cannot run.
@@ -108,9 +114,10 @@ def from_photos(
     if pairs_of_each_class and (matcher or needs_comparison):
         for model in detectors.models.values():
             model.require_comparison()
+    # With only functions to measure, the default model still finds the faces to treat.
     first = next(iter(detectors.models.values()), None) or ModelReference(open_folder("default"), device, matcher)
     instruments = Instruments(first, detectors.models, keeps_pictures=bool(detectors.functions or export))
-    collection = Collection(instruments, detectors.functions, Export(export) if export else None, workers)
+    collection = Collection(instruments, detectors.functions, Export(export) if export else None, workers, time_limit)
     collection.collect(entries, protocols)
     cases = case_table(collection.rows)
     scores, thresholds = detector_scores(collection, cases, detectors, bool(matcher) and pairs_of_each_class)

@@ -1,8 +1,8 @@
 """A run's main figures as lines for a terminal."""
 
-from morphscan.display import printable
 from morphscan.evaluation.metrics import Metrics, by_detector
 from morphscan.evaluation.tables import refused_of_all
+from morphscan.text import printable
 
 _HEADER = [
     ["", "", "MEAN", "WORST", "GENUINE FLAGGED", "MORPHS FLAGGED", "NOT"],

@@ -102,7 +102,12 @@ def _filled(*tables: Table) -> list[Table]:
 
 def _without_repeats(rows: list[list[Cell]]) -> list[list[Cell]]:
     """Name a detector only in the first of its rows."""
-    return [[("",), *row[1:]] if number and row[0] == rows[number - 1][0] else row for number, row in enumerate(rows)]
+    shown: list[list[Cell]] = []
+    above = None
+    for name, *cells in rows:
+        shown.append([("",) if name == above else name, *cells])
+        above = name
+    return shown
 
 
 def _percent(value: float | None) -> str:

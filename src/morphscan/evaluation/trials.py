@@ -10,7 +10,7 @@ import numpy as np
 
 from morphscan.datasets.scores import Scores
 from morphscan.errors import MorphscanError
-from morphscan.evaluation.functions import unused_name
+from morphscan.evaluation.names import unused_name
 from morphscan.metrics.rates import Curve, curve
 
 # In an exported manifest, the column that names the photo that a treated file was made from.
@@ -68,6 +68,7 @@ class Trial:
         """Who is in each row. With no subject a photo is its own person, and with no path either, a row is."""
         subjects = []
         for row, (subject, photo) in enumerate(zip(self.scores.column("subject"), self.photos, strict=True)):
+            # The slash keeps it apart from any real subject. A plus sign would read as two people.
             own_name = photo.replace("+", "/") or row
             subjects.append(subject or f"/{own_name}")
         return subjects
@@ -76,7 +77,8 @@ class Trial:
         """Equal for two trials exactly when they scored the same photos, whatever their references."""
         columns = (self.scores.column("method"), self.scores.column("matched_to"))
         rows = list(zip(self.photos, self.subjects(), *columns, strict=True))
-        return frozenset(Counter(set(rows) if self.has_references else rows).items())
+        counts = Counter(set(rows) if self.has_references else rows)  # A photo in several pairs is one photo.
+        return frozenset(counts.items())
 
     def curves(self) -> dict[str, Curve]:
         """Each tool's error rates."""

@@ -1,6 +1,7 @@
 """The paper's tables II to IV: its ablation and its rivals, trained alike and measured side by side."""
 
 import shutil
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from morphscan.evaluation.run import evaluate
 from morphscan.models.folder import CARD, open_folder
 from morphscan.models.model import load_locator
 from morphscan.synthesis.making import morph_folder
-from morphscan.synthesis.morphs import spliced, whole_frame
+from morphscan.synthesis.morphs import Maker, Method, spliced, whole_frame
 from morphscan.training.config import DetectorConfig, Preset
 from morphscan.training.loop import Hardware
 from morphscan.training.pipeline import train
@@ -19,22 +20,35 @@ from morphscan.training.preset_files import RESOLVED, WORK, load_preset
 from morphscan.training.splits import split, spread_sample
 
 RIVALS = ("spl-mad", "mixnet", "pw-mad", "inception")
+_BOTH_BRANCHES = "I+S1+S2"
+# Seconds for each model's score of a test photo. At the published size, a detector is very slow on a CPU.
+_TIME_LIMIT = 600
 
 
 def study_rows(base: Preset, examples: int | None) -> dict[str, Preset]:
-    """The rivals take the base's crop, finder and photos, so that only the detector differs."""
-    branches = {
-        config.spec.trains_on == "feature_maps": (name, config)
-        for name, config in base.detectors.items()
-        if config.spec.kind == "diffusion"
-    }
-    if len(branches) != 2 or len(base.detectors) != 2:
+    """Return the preset of each row of the tables, by the paper's name for it.
+
+    I is the pixel branch, and S1 and S2 are the feature branch at each of its two scales. The rivals take the base's
+    crop, finder and photos, so that only the detector differs.
+
+    Args:
+        base: The two-branch preset to take apart.
+        examples: How many every detector trains on; None leaves each its own number.
+
+    Raises:
+        MorphscanError: `base` is not one pixel branch and one feature branch.
+    """
+    diffusion = [(name, config) for name, config in base.detectors.items() if config.spec.kind == "diffusion"]
+    on_features = [(name, config) for name, config in diffusion if config.spec.trains_on == "feature_maps"]
+    on_pixels = [branch for branch in diffusion if branch not in on_features]
+    if (len(on_pixels), len(on_features), len(base.detectors)) != (1, 1, 2):
         raise MorphscanError(
             f"Preset '{base.name}' must have one pixel branch and one feature branch, as mad-ddpm has."
         )
-    (pixel_name, pixels), (feature_name, features) = branches[False], branches[True]
+    pixel_name, pixels = on_pixels[0]
+    feature_name, features = on_features[0]
     detectors = {
-        "I+S1+S2": base.detectors,
+        _BOTH_BRANCHES: base.detectors,
         "I": {pixel_name: pixels},
         "S1": {feature_name: _at_scales(features, 1)},
         "S2": {feature_name: _at_scales(features, 2)},
@@ -59,7 +73,25 @@ def run_study(
     retinaface: Path | None = None,
     morphs: Path | None = None,
 ) -> dict[Path, dict[str, Any]]:
-    """Returns each report's folder with its metrics."""
+    """Train each row that `output` does not hold yet, and measure all of them on each test set.
+
+    Args:
+        genuine: The photos to train on.
+        tests: Labelled data sets.
+        output: The folder for the models and the reports.
+        base: As for `study_rows`.
+        hardware: Where to train and measure.
+        examples: As for `study_rows`.
+        cache: Where located faces are kept. With None, they are deleted at the end.
+        retinaface: The weights of the `paper` preset's face finder.
+        morphs: What the supervised rivals train on. With None, morphs are made from `genuine`.
+
+    Returns:
+        Each report's metrics, by its folder. Of several processes, only the main one gets any.
+
+    Raises:
+        MorphscanError: An input is unfit, or `output` holds a row that was trained with other settings.
+    """
     rows = study_rows(base, examples)
     for test in tests:
         read_photos(test, labelled=True)  # A mistake here should not wait for the training to end.
@@ -72,8 +104,10 @@ def run_study(
             continue
         say(f"Training {row}")
         with accelerator.main_process_first():
-            _reuse_branches(output / "models" / "I+S1+S2", folder, preset, rows["I+S1+S2"])
-            labelled = (morphs or _own_morphs(genuine, base, scratch / "morphs")) if preset.labelled else None
+            _reuse_branches(output / "models" / _BOTH_BRANCHES, folder, preset, rows[_BOTH_BRANCHES])
+            labelled = None
+            if preset.labelled:
+                labelled = morphs or _own_morphs(genuine, base, scratch / "morphs")
         train(
             genuine,
             folder,
@@ -91,7 +125,7 @@ def run_study(
     reports = {output / f"report-{number}-{test.resolve().stem}": test for number, test in enumerate(tests, 1)}
     device = accelerator.device.type
     return {
-        folder: evaluate(test, folder, models=models, protocols="published", device=device)
+        folder: evaluate(test, folder, models=models, protocols="published", device=device, time_limit=_TIME_LIMIT)
         for folder, test in reports.items()
     }
 
@@ -112,12 +146,11 @@ def _reuse_branches(full: Path, folder: Path, preset: Preset, full_preset: Prese
 
 
 def _own_morphs(genuine: Path, base: Preset, folder: Path) -> Path:
-    if not (folder / "done").exists():
-        entries = split(read_genuine(genuine), base.max_calibration_photos, genuine)[0]
-        entries = [
-            e for e, kept in zip(entries, spread_sample(len(entries), base.max_training_photos), strict=True) if kept
-        ]
+    """Make the rivals' morphs from the training split, unless an earlier run did. The manifest is written last."""
+    if not (folder / "manifest.csv").exists():
+        training, _ = split(read_genuine(genuine), base.max_calibration_photos, genuine)
+        entries = list(compress(training, spread_sample(len(training), base.max_training_photos)))
         locator = load_locator(open_folder("default").path)
-        morph_folder(entries, folder, locator, [("whole_frame", whole_frame), ("spliced", spliced)], 0.5, 0, None)
-        (folder / "done").touch()
+        methods: list[tuple[Method, Maker]] = [("whole_frame", whole_frame), ("spliced", spliced)]
+        morph_folder(entries, folder, locator, methods, share=0.5, seed=0, count=None)
     return folder
