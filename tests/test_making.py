@@ -61,3 +61,15 @@ def test_second_photos_become_references_and_copies_do_not(tmp_path, screener):
     genuine = {entry.subject: entry.reference for entry in pairs if not entry.is_morph}
     assert {entry.columns["reference_subject"]: entry.reference for entry in pairs if entry.is_morph} == genuine
     assert len(set(genuine.values())) == 2
+
+
+def test_a_photo_that_is_slow_to_decode_is_named_and_left_out(tmp_path, screener, capsys):
+    shutil.copy(HOPPER, tmp_path)
+    with pytest.raises(MorphscanError, match="at least two people"):
+        morph_folder(read_genuine(tmp_path), tmp_path / "set", screener.locator, SPLICED, 0.5, 0, 1, time_limit=1e-6)
+    assert "Left out hopper.jpg: too_slow" in capsys.readouterr().err
+
+
+def test_the_help_names_every_method():
+    words = run("morph", "--help").stdout.replace(",", " ").split()
+    assert set(METHODS) <= set(words)

@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 from PIL import Image
 
-from morphscan.datasets.manifest import Entry, write_manifest
-from morphscan.display import progress_bar
-from morphscan.errors import MorphscanError, NotAssessed
+from morphscan.datasets.manifest import Entry, distinct_photos, write_manifest
+from morphscan.display import progress_bar, say
+from morphscan.errors import OUT_OF_MEMORY, MorphscanError, NotAssessed
 from morphscan.faces.locate import Locator, Portrait
 from morphscan.files import replacing
 from morphscan.photos.decode import decode
 from morphscan.synthesis.morphs import METHODS, Maker, Method
 from morphscan.synthesis.parents import Parent, choose_pairs, find_parents, with_references
+from morphscan.workers import TIME_LIMIT, map_in_order, usable_cores
 
 # A larger photo is reduced to this first: memory grows with it, and no passport keeps more.
 _LARGEST_EYE_DISTANCE = 300
+# The width that is kept around the face, in eye distances: head and shoulders, with room to spare.
 _SURROUNDINGS = 10
+# So high that the file adds little of its own to the morph.
+_JPEG_QUALITY = 95
 # A comparison accepts a reference of this share of the size that it asks of a photo.
 _REFERENCE_SIZE = 0.5
 
@@ -32,9 +36,16 @@ def known_methods(names: Sequence[str]) -> list[Method]:
 
 
 def morph_pair(
-    first: Path, second: Path, output: Path, locator: Locator, method: Maker, share: float, seed: int
+    first: Path,
+    second: Path,
+    output: Path,
+    locator: Locator,
+    method: Maker,
+    share: float,
+    seed: int,
+    time_limit: float = TIME_LIMIT,
 ) -> None:
-    """Morph two photos into `output`, in the first one's frame. `share` and `seed` are as for `morph_folder`.
+    """Morph two photos into `output`, in the first one's frame. The other arguments are as for `morph_folder`.
 
     Raises:
         MorphscanError: `output` exists or is not named as a picture, or a photo has no usable face.
@@ -43,14 +54,17 @@ def morph_pair(
         raise MorphscanError(f"{output} already exists. Choose another --output.")
     if output.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise MorphscanError(f"{output}: the name must end in .png or .jpg.")
+    refusals = _undecodable([str(first), str(second)], time_limit)
     parents = []
     for path in (first, second):
+        if str(path) in refusals:
+            raise MorphscanError(f"{path}: {refusals[str(path)].message}")
         try:
             parents.append(_parent(path, locator))
         except NotAssessed as refusal:
             raise MorphscanError(f"{path}: {refusal.message}") from None
-    with replacing(output) as scratch:
-        method(parents[0], parents[1], share, np.random.default_rng(seed)).portrait.image.save(scratch, quality=95)
+    morph = method(parents[0], parents[1], share, np.random.default_rng(seed))
+    _save(morph.portrait, output, quality=_JPEG_QUALITY)
 
 
 def morph_folder(
@@ -64,6 +78,7 @@ def morph_folder(
     *,
     references: bool = False,
     min_eye_distance: float = 0,
+    time_limit: float = TIME_LIMIT,
 ) -> int:
     """Write a labelled set: each photo morphed with a look-alike by every method, the parents, and manifest.csv.
 
@@ -77,6 +92,7 @@ def morph_folder(
         count: The most morphs to make, of all methods together.
         references: Use only people with several photos: morph one, and list the others as references in pairs.csv.
         min_eye_distance: Do not morph a face with fewer pixels between the eyes. A reference needs half as many.
+        time_limit: Seconds that a photo may take to decode. A slower one is named, and left out.
 
     Returns:
         The number of morphs made.
@@ -86,7 +102,12 @@ def morph_folder(
     """
     if count is not None and count < len(methods):
         raise MorphscanError(f"Every method gets the same pairs, so --count must be at least {len(methods)}.")
-    parents = find_parents(entries, locator)
+    entries = distinct_photos(entries)
+    refusals = _undecodable([entry.path for entry in entries], time_limit)
+    for entry in entries:
+        if entry.path in refusals:
+            say(f"Left out {entry.name}: {refusals[entry.path].reason}")
+    parents = find_parents([entry for entry in entries if entry.path not in refusals], locator)
     if references:
         parents = with_references([p for p in parents if p.eye_distance >= _REFERENCE_SIZE * min_eye_distance])
     pairs = choose_pairs([parent for parent in parents if parent.eye_distance >= min_eye_distance])
@@ -97,7 +118,8 @@ def morph_folder(
             else "Morphing needs usable photos of at least two people. If look-alikes were taken for one person, "
             "name the people in a manifest's `subject` column."
         )
-    order = np.random.default_rng(seed).permutation(len(pairs))[: count // len(methods) if count else None]
+    most_pairs = len(pairs) if count is None else count // len(methods)
+    order = np.random.default_rng(seed).permutation(len(pairs))[:most_pairs]
     written = _SetWriter(output, locator)
     with progress_bar() as bar:
         for number, place in enumerate(bar.track(order, description="Morphing")):
@@ -116,7 +138,7 @@ class _SetWriter:
 
     def __init__(self, output: Path, locator: Locator) -> None:
         self._output, self._locator = output, locator
-        self._files: dict[str, str] = {}
+        self._files: dict[str, str] = {}  # Each parent's and reference's name in the set, by its own path.
         # Each manifest row, with the parents whose references go with it.
         self._rows: list[tuple[dict[str, str], list[Parent]]] = []
 
@@ -163,10 +185,30 @@ class _SetWriter:
         }
 
     def _save(self, portrait: Portrait, name: str) -> str:
-        with replacing(self._output / name) as scratch:
-            # From the bare pixels, so that no metadata of a parent comes along.
-            Image.fromarray(np.asarray(portrait.image)).save(scratch, compress_level=1)
+        _save(portrait, self._output / name, compress_level=1)
         return name
+
+
+def _save(portrait: Portrait, path: Path, **options: Any) -> None:
+    with replacing(path) as scratch:
+        # From the bare pixels, so that no metadata of a parent comes along.
+        Image.fromarray(np.asarray(portrait.image)).save(scratch, **options)
+
+
+def _undecodable(paths: list[str], time_limit: float) -> dict[str, NotAssessed]:
+    """Try each file in a worker first: in this process, one that stalls or crashes its decoder would end the run."""
+    outcomes = map_in_order(_try_decoding, paths, usable_cores(), lambda _, refusal: refusal, time_limit)
+    with progress_bar() as bar:
+        refusals = list(bar.track(outcomes, len(paths), description="Reading"))
+    return {path: refusal for path, refusal in zip(paths, refusals, strict=True) if refusal}
+
+
+def _try_decoding(path: str) -> NotAssessed | None:
+    try:
+        decode(path)
+    except MemoryError:
+        return OUT_OF_MEMORY
+    return None
 
 
 def _person(parent: Parent) -> str:
