@@ -122,3 +122,11 @@ def test_an_archive_holds_genuine_photos_unless_it_has_a_folder_of_morphs(tmp_pa
     archive.write_bytes(zipped({"set/raw/a.jpg": JPEG, "set/morph_x/b.jpg": JPEG}))
     with pytest.raises(MorphscanError, match="Unpack it"):
         read_genuine(archive)
+
+
+@pytest.mark.parametrize(("column", "is_told"), [("Ref", True), ("refrence", True), ("reference_no", False)])
+def test_a_misnamed_reference_column_is_pointed_out(tmp_path, capsys, column, is_told):
+    touch(tmp_path, "a.jpg", "b.jpg")
+    (tmp_path / "manifest.csv").write_text(f"path,{column}\na.jpg,b.jpg\n")
+    assert [entry.reference for entry in read_photos(tmp_path)] == [None]
+    assert ("is not read as references" in capsys.readouterr().err) == is_told

@@ -2,16 +2,22 @@
 
 import csv
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from morphscan.datasets.tables import Table, as_text, plain_name
+from morphscan.display import say
 from morphscan.errors import MorphscanError
 from morphscan.files import replacing
 from morphscan.photos.sources import file_on_disk
 
 _IS_MORPH = {"bonafide": False, "genuine": False, "morph": True, "morphed": True, "attack": True}
+# A column named like one of these was meant as `reference`.
+_MEANT_AS_REFERENCE = ("reference", "ref", "reference_path", "reference_photo", "reference_file", "reference_image")
+# How alike two names must be, from 0 to 1: enough for a slip of a letter or two, but not for `reference_no`.
+_SIMILARITY = 0.87
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,13 @@ def listed_path(cell: str) -> str:
     return cell.replace("\\", "/")
 
 
+def misnamed_reference(columns: Collection[str]) -> str | None:
+    """The column that seems to be meant as `reference`, in a table that has none of that name."""
+    if "reference" in columns:
+        return None
+    return next((name for name in columns if get_close_matches(name, _MEANT_AS_REFERENCE, cutoff=_SIMILARITY)), None)
+
+
 def read_manifest(path: Path, labelled: bool) -> list[Entry]:
     """Read a CSV list of photos. A photo may stand in several rows, each with another reference.
 
@@ -74,6 +87,8 @@ def read_manifest(path: Path, labelled: bool) -> list[Entry]:
     table = Table(path, ("path",))
     if labelled and "label" not in table.columns:
         raise MorphscanError(f"{path}: the header has no column 'label'.")
+    if misnamed := misnamed_reference(table.columns):  # No error, since a manifest may have any columns of its own.
+        say(f"{path}: column '{misnamed}' is not read as references. If it holds them, name it 'reference'.")
     entries: dict[tuple[str, str | None], Entry] = {}
     first_rows: dict[str, Entry] = {}
     for line, row in table:
