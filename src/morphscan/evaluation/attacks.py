@@ -93,8 +93,8 @@ class MatchRule:
         warning = None
         if pairs * rate < 1:
             warning = (
-                f"{matcher.name} has {pairs} impostor pairs, too few to measure a false-match rate of {rate:.2%}. "
-                "Its threshold lies just short of the closest one, and may be too lax."
+                f"{matcher.name} has {pairs} impostor pairs, too few to measure a false-match rate of "
+                f"{100 * rate:g}%. Its threshold lies just short of the closest one, and may be too lax."
             )
         return match_threshold(matcher.impostors, rate), warning
 

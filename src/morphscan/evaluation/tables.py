@@ -240,7 +240,7 @@ def _matcher_row(name: str, matcher: Metrics, tools: list[str]) -> list[Cell]:
     return [
         (name,),
         (f"{matcher['threshold']:.4g}", matcher["measure"]),
-        (_NONE if rate is None else f"{100 * rate:.2f}", f"{matcher['impostor_pairs']} pairs"),
+        (_NONE if rate is None else f"{100 * rate:.3g}", f"{matcher['impostor_pairs']} pairs"),
         *((_percent(matcher["mmpmr"].get(tool)), f"of {matcher['morphs'].get(tool, 0)}") for tool in tools),
     ]
 
