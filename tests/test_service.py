@@ -17,10 +17,13 @@ from conftest import COLLINS, HOPPER, MORPH, assert_one_line_error, json_lines, 
 from photo_files import JPEG, Pdf, nist_face, nist_file, zipped
 from PIL import Image
 from serving import encoded, listening, serving
+from starlette.datastructures import Headers
 from typer.main import get_command
 
 from morphscan.cli.app import app
 from morphscan.photos.decode import decode
+from morphscan.service.access import Access
+from morphscan.service.log_writer import MOST_WAITING_LINES, LogWriter
 
 KEY = "a-long-secret-for-tests"
 FORM = {"content-type": "multipart/form-data; boundary=b"}
@@ -203,7 +206,10 @@ def test_a_slow_photo_a_stalled_header_and_the_log():
 
 
 def test_a_key_no_disk_a_lost_worker_and_a_clean_stop(tmp_path):
-    with serving(MORPHSCAN_API_KEY=KEY, TMPDIR=str(tmp_path)) as (process, address):
+    with serving(stdout=subprocess.PIPE, MORPHSCAN_API_KEY=KEY, TMPDIR=str(tmp_path)) as (process, address):
+        # Nobody reads the log, and these lines are more than a pipe's 64 kB.
+        with httpx.Client(headers={"x-request-id": "x" * 128}) as client:
+            assert all(client.get(f"{address}/healthz").is_success for _ in range(300))
         auth = {"authorization": f"Bearer {KEY}"}
         assert post(address, b"x").status_code == 401
         assert post(address, b"x", headers={"authorization": "Bearer no"}).status_code == 401
@@ -240,7 +246,28 @@ def test_a_key_no_disk_a_lost_worker_and_a_clean_stop(tmp_path):
 
         answer = httpx.post(f"{address}/v1/check", content=upload(), headers=FORM | auth, timeout=60)
         assert answer.json()["face"]
-        assert process.communicate(timeout=30)[1] == ""
+        assert (process.wait(timeout=30), process.stderr.read()) == (0, "")
+
+
+def test_a_log_that_is_read_late_counts_the_lines_that_it_dropped(tmp_path):
+    with (tmp_path / "log").open("wb") as file:
+        log = LogWriter(file.fileno())
+        for number in range(MOST_WAITING_LINES + 3):
+            log.write({"number": number})
+        with log:
+            while (tmp_path / "log").read_bytes().count(b"\n") < MOST_WAITING_LINES:
+                time.sleep(0.01)
+            log.write({"number": "next"})
+    *kept, after_the_gap = json_lines((tmp_path / "log").read_text())
+    assert kept == [{"number": number} for number in range(MOST_WAITING_LINES)]
+    assert after_the_gap == {"number": "next", "dropped_before": 3}
+
+
+def test_an_allowed_host_may_be_given_with_its_port(monkeypatch):
+    monkeypatch.setenv("MORPHSCAN_API_KEY", KEY)
+    access = Access.from_environment("127.0.0.1", ["Scan.example:8443"])
+    assert access.refusal("/", Headers({"host": "scan.example:8443"})) is None
+    assert access.refusal("/", Headers({"host": "other.example:8443"})).status_code == 403
 
 
 def test_schemathesis_finds_no_server_error(service, tmp_path):

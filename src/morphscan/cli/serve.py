@@ -1,5 +1,6 @@
 """The `serve` verb. Each option can also come from the environment, for containers and service managers."""
 
+import sys
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -11,11 +12,12 @@ from morphscan.workers import TIME_LIMIT
 _DEFAULT_PORT = 8000
 
 
-def _port(text: str) -> int:
+def _port(given: str | int) -> int:
+    text = str(given)
     # Kubernetes sets MORPHSCAN_PORT=tcp://... in every pod beside a Service that is named morphscan.
-    if str(text).startswith("tcp://"):
+    if text.startswith("tcp://"):
         return _DEFAULT_PORT
-    if not str(text).isdecimal() or int(text) > 65535:
+    if not text.isdecimal() or int(text) > 65535:
         raise BadParameter(f"{text!r} is not a number from 0 to 65535.")
     return int(text)
 
@@ -58,8 +60,9 @@ def serve(
     from morphscan.service.access import Access
     from morphscan.service.app import create_app
     from morphscan.service.capacity import Capacity
+    from morphscan.service.log_writer import LogWriter
     from morphscan.service.pool import Workers
-    from morphscan.service.server import listen, log_requests, run
+    from morphscan.service.server import listen, run
     from morphscan.workers import usable_cores
 
     host_names = [name for names in allow_host or [] for name in names.split(",") if name]
@@ -71,5 +74,5 @@ def serve(
         app = create_app(screeners, Capacity(queue, queue_mb * 10**6), needs_key=access.key is not None)
         listener, url = listen(host, port)
         say(f"Serving on {url}")
-        log_requests()
-        run(app, access, listener)
+        with LogWriter(sys.stdout.fileno()) as log:
+            run(app, access, listener, log.write)

@@ -40,12 +40,14 @@ class Access:
         Raises:
             MorphscanError: The key in `MORPHSCAN_API_KEY` is weak, or is missing though the service leaves loopback.
         """
+        # A Host is compared without its port, so a name that is given with one would never match.
+        names = frozenset(name if _address(name) else _host_name(name) for name in hosts)
         key = os.environ.get(KEY_VARIABLE, "").strip() or None
-        if key is None and not all(map(_is_loopback, [host, *hosts])):
+        if key is None and not all(map(_is_loopback, [host, *names])):
             raise MorphscanError(f"Serving beyond loopback needs an API key. Set {KEY_VARIABLE} to a long secret.")
         if key and not (len(key) >= _SHORTEST_KEY and key.isascii()):
             raise MorphscanError(f"{KEY_VARIABLE} must be at least {_SHORTEST_KEY} ASCII characters.")
-        return cls(key, frozenset(name.lower() for name in [host, *hosts]))
+        return cls(key, names | {host.lower()})
 
     def refusal(self, path: str, headers: Headers) -> JSONResponse | None:
         """Return the answer that turns away a request for `path` with these headers, or None to let it in."""
@@ -56,7 +58,8 @@ class Access:
         # A web site can point its own name at this machine, but it cannot make a browser send a bare address.
         if not (_is_loopback(name) or name in self.hosts or (self.key and _address(name))):
             return _refuse(403, "This host name is not allowed. Start the service with --allow-host NAME.")
-        if headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", f"https://{host}"):
+        origin = headers.get("origin")
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             return _refuse(403, "Other web sites may not call this service.")
         if self.key and path.startswith(_NEEDS_KEY):
             scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -87,6 +90,7 @@ def _refuse(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 
 
 def _host_name(host: str) -> str:
+    """The name in `name` or `name:port`, in lower case; empty if there is none."""
     try:
         return urlsplit(f"//{host}").hostname or ""
     except ValueError:

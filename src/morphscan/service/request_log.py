@@ -1,17 +1,16 @@
 """One JSON line for each request. It holds no file name, no caller's id, no address and no pixel."""
 
-import json
-import logging
 import re
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-LOG = logging.getLogger("morphscan.requests")
 # UUIDs, trace ids and base64 fit. Anything else is replaced, since it is echoed in a header.
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:=+/;-]{1,128}")
 
@@ -24,6 +23,7 @@ class RequestLog:
     """
 
     app: ASGIApp
+    log: Callable[[dict[str, Any]], None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
@@ -45,7 +45,7 @@ class RequestLog:
                     "decision": state.get("decision"),
                     "reason": state.get("reason"),
                 }
-                LOG.info(json.dumps(line))
+                self.log(line)
             await send(message)
 
         await self.app(scope, receive, send_and_log)

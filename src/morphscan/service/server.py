@@ -1,9 +1,10 @@
-"""Listening."""
+"""Opening a port, and running an app on it under uvicorn."""
 
-import logging
 import signal
 import socket
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -11,7 +12,7 @@ from starlette.types import ASGIApp
 from morphscan.errors import MorphscanError
 from morphscan.service.access import Access, Guard
 from morphscan.service.connections import DrainRefused, HeaderDeadline
-from morphscan.service.request_log import LOG, RequestLog
+from morphscan.service.request_log import RequestLog
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -28,17 +29,20 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{name}:{listener.getsockname()[1]}"
 
 
-def log_requests() -> None:
-    """Send the request log to standard output."""
-    LOG.addHandler(logging.StreamHandler(sys.stdout))
-    LOG.setLevel(logging.INFO)
-    LOG.propagate = False
+def run(
+    app: ASGIApp, access: Access, listener: socket.socket, log: Callable[[dict[str, Any]], None] | None = None
+) -> None:
+    """Serve until SIGTERM or Ctrl-C. Requests in hand are then finished.
 
-
-def run(app: ASGIApp, access: Access, listener: socket.socket) -> None:
-    """Serve `app` to those whom `access` allows, until SIGTERM or Ctrl-C. Requests in hand are then finished."""
+    Args:
+        app: The routes.
+        access: Who may call them.
+        listener: From `listen`.
+        log: Takes each request's log line, if there is to be a log. It must not block.
+    """
+    guarded = DrainRefused(Guard(app, access))
     config = uvicorn.Config(
-        RequestLog(DrainRefused(Guard(app, access))),
+        RequestLog(guarded, log) if log else guarded,
         http=HeaderDeadline,
         ws="none",
         lifespan="off",
