@@ -136,7 +136,9 @@ def serving(*arguments: object) -> Iterator[tuple[int, httpx.Client]]:
             first_line = process.stderr.readline()
             if "http://" not in first_line:
                 raise SystemExit(f"{' '.join(command)} failed:\n{first_line}{process.stderr.read()}")
-            with httpx.Client(base_url=first_line.split()[-1], timeout=120) as client:
+            address, _, key = first_line.split()[-1].partition("/#key=")  # `review` prints its key there.
+            headers = {"authorization": f"Bearer {key}"} if key else {}
+            with httpx.Client(base_url=address, headers=headers, timeout=120) as client:
                 client.get("/healthz")
                 yield process.pid, client
         finally:

@@ -14,8 +14,8 @@ from PIL import Image, ImageOps
 
 @contextmanager
 def listening(command, stdout=subprocess.DEVNULL, cwd=None, **environment):
-    """The process and its address."""
-    environment = os.environ | {"MORPHSCAN_MATCHER": ""} | environment
+    """The process, and the address that it printed."""
+    environment = os.environ | {"MORPHSCAN_MATCHER": "", "MORPHSCAN_API_KEY": ""} | environment
     with subprocess.Popen(
         command, stdout=stdout, stderr=subprocess.PIPE, text=True, cwd=cwd, env=environment
     ) as process:
@@ -23,7 +23,7 @@ def listening(command, stdout=subprocess.DEVNULL, cwd=None, **environment):
             first_line = process.stderr.readline()
             assert "http://" in first_line, first_line + process.stderr.read()
             address = first_line.split()[-1]
-            httpx.get(f"{address}/healthz", timeout=60).raise_for_status()
+            httpx.get(httpx.URL(address).join("/healthz"), timeout=60).raise_for_status()
             yield process, address
         finally:
             process.terminate()

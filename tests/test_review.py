@@ -56,8 +56,17 @@ def test_verdicts_survive_a_kill_and_the_results_are_not_changed(day):
             page.keyboard.press("Enter")
             expect(page.locator("#report-facts")).to_contain_text("<i>Another</i> person")
             assert_one_line_error(run("review", results, "--port", 0), "Another review is writing")
-            assert httpx.get(f"{address}/v1/review/hopper.jpg/view").status_code == 404
-            assert httpx.put(f"{address}/v1/review/x/verdict", json={"verdict": "accept"}).status_code == 404
+            site, key = address.split("/#key=")
+            assert key not in page.url
+            case = next(iter(read_cases(results)))
+            with httpx.Client(base_url=site) as client:
+                # Another user of this machine, who has not seen the address.
+                assert client.get("/v1/page").status_code == 401
+                assert client.get(f"/v1/review/{case}/view").status_code == 401
+                assert client.put(f"/v1/review/{case}/verdict", json={"verdict": "accept"}).status_code == 401
+                client.headers["authorization"] = f"Bearer {key}"
+                assert client.get("/v1/review/hopper.jpg/view").status_code == 404
+                assert client.put("/v1/review/x/verdict", json={"verdict": "accept"}).status_code == 404
             process.kill()
             process.wait()
 
@@ -65,7 +74,9 @@ def test_verdicts_survive_a_kill_and_the_results_are_not_changed(day):
         page.keyboard.type("np")
         expect(page.locator("#row-1 .mark")).to_have_text("Not saved")
         expect(page.locator("#status")).to_contain_text("1 of 3 decided")
-        with reviewing(results, port=httpx.URL(address).port):
+        with reviewing(results, port=httpx.URL(address).port) as (_, new_address):
+            expect(page.locator("#key-form")).to_be_visible()
+            page.goto(new_address)
             expect(page.locator("#status")).to_contain_text("2 of 3 decided")
             page.reload()
             expect(page.locator("#rows .mark")).to_have_text(["Rejected", "New photo asked for", ""])
@@ -160,10 +171,34 @@ def test_a_stored_verdicts_file_opens_and_grows(tmp_path, screener, ending):
     assert latest == {"c1": ("reject", "=doubled iris"), "c2": ("new_photo", ""), "c3": (None, "Später\nagain")}
 
 
-@pytest.mark.parametrize("content", [b"path,decision", b'{"format": 2, "case": "c1"}\n', b'{"format": 1, "ca\nmore'])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"path,decision",
+        b'{"format": 2, "case": "c1"}\n',
+        b'{"format": 1, "ca\nmore',
+        b'{"format": 1, "case": "c1", "verdict": "Accept"}',
+    ],
+)
 def test_another_file_is_refused_and_kept(tmp_path, content):
     path = tmp_path / "verdicts.jsonl"
     path.write_bytes(content)
     with pytest.raises(MorphscanError, match="line 1"):
         VerdictsFile(path)
     assert path.read_bytes() == content
+
+
+def test_the_next_review_in_the_same_tab_shows_its_own_rows(day):
+    header, _, *later_rows = (day / "out/results.csv").read_text().splitlines()
+    (day / "later.csv").write_text("\n".join([header, *later_rows, ""]))
+    with chromium() as browser, watched_page(browser) as page:
+        with reviewing(day / "out/results.csv") as (_, address):
+            page.goto(address)
+            expect(page.locator("#rows .name")).to_have_text([HTML_ID, "00002", "00003"])
+        with reviewing(day / "later.csv", port=httpx.URL(address).port) as (_, address):
+            page.goto(address)
+            expect(page.locator("#rows .name")).to_have_text(["00002", "00003"])
+
+
+def test_a_name_that_no_verdict_could_hold_is_refused_at_the_start(screened):
+    assert_one_line_error(run("review", screened / "out/results.csv", "--examiner", "x" * 101), "over 100 characters")

@@ -8,6 +8,7 @@ from morphscan.errors import Reason
 from morphscan.screening.result import Decision, ResultDict
 from morphscan.service.capacity import Capacity
 
+# Scores lie between 0 and 1.
 _BUCKETS = [step / 20 for step in range(1, 21)]
 
 

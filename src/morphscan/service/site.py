@@ -47,6 +47,7 @@ def create_site(workers: Workers, mode: Literal["uploading", "reviewing"]) -> Fa
             raise HTTPException(404)
         return Response(files[name], media_type=_MEDIA_TYPES[Path(name).suffix])
 
+    # FastAPI's own answer holds a list, where every other error has a plain message.
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
         first = error.errors()[0]

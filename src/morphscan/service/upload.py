@@ -10,7 +10,7 @@ from fastapi import HTTPException, Request
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
-from morphscan.photos.decode import MAX_BYTES
+from morphscan.photos.limits import MAX_BYTES
 from morphscan.service.capacity import Capacity
 from morphscan.service.schema import MOST_ID_BYTES
 
@@ -107,10 +107,10 @@ async def _read_parts(request: Request, limit: int, claim: Callable[[int], None]
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     parts: list[_Part] = []
-    ended: list[bool] = []
+    ended = asyncio.Event()
     received = 0
     try:
-        parser = _parser(options[b"boundary"], parts, lambda: ended.append(True))
+        parser = _parser(options[b"boundary"], parts, ended.set)
         async with asyncio.timeout(UPLOAD_SECONDS):
             async for chunk in request.stream():
                 received += len(chunk)
@@ -120,9 +120,9 @@ async def _read_parts(request: Request, limit: int, claim: Callable[[int], None]
                 parser.write(chunk)
     except TimeoutError:
         raise HTTPException(408, f"The upload took over {UPLOAD_SECONDS} seconds.") from None
-    except (ValueError, ClientDisconnect):
+    except (ValueError, ClientDisconnect):  # python-multipart's errors are all ValueErrors.
         raise HTTPException(400, f"The body is malformed. {_ADVICE}") from None
-    if not ended:
+    if not ended.is_set():
         raise HTTPException(400, f"The body is cut short. {_ADVICE}")
     return parts
 

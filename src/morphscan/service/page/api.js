@@ -1,12 +1,27 @@
-// Talking to the server. The key lives in this page's memory only.
+// Talking to the server.
 import { changed, state } from "./state.js";
 
 // Longer than the server's own limits for an upload and a photo together.
 const GIVE_UP_SECONDS = 120;
-let key = "";
+// The pause before a server that gave no answer is asked again.
+export const RETRY_SECONDS = 2;
+// `review` prints its key in its address, after "#key=". A browser does not send that part.
+const KEY_IN_ADDRESS = /^.*#key=/;
+let key = sessionStorage.getItem("key") ?? "";
 
-export function useKey(value) {
-  key = value;
+// Take a key, or an address that holds one. An address's key lasts for one run, so this tab may keep it over a reload.
+// A service's key lasts longer, and stays in memory only.
+export function useKey(text) {
+  // A header cannot carry other characters, and no key has them.
+  key = /^[ -~]+$/.test(text) ? text.replace(KEY_IN_ADDRESS, "") : "";
+  if (KEY_IN_ADDRESS.test(text)) sessionStorage.setItem("key", key);
+}
+
+// The key then leaves the address, which a printed report would show.
+export function takeKeyFromAddress() {
+  if (!KEY_IN_ADDRESS.test(location.hash)) return;
+  useKey(location.hash);
+  history.replaceState(null, "", location.pathname);
 }
 
 // `status` is the HTTP status, or 0 if there was no answer.
@@ -23,6 +38,7 @@ export class CallFailed extends Error {
 }
 
 export async function call(path, { seconds = GIVE_UP_SECONDS, headers = {}, ...options } = {}) {
+  const keySent = key;
   let response, answer;
   try {
     response = await fetch(path, {
@@ -36,8 +52,9 @@ export async function call(path, { seconds = GIVE_UP_SECONDS, headers = {}, ...o
     throw new CallFailed(0, "The service is not answering.");
   }
   if (response.status === 401) {
-    state.keyNeeded = true;
+    if (key === keySent) state.keyNeeded = true; // Otherwise a new key has come meanwhile.
     changed();
+    throw new CallFailed(401, "The key is needed.");
   }
   const retryAfter = Number(response.headers.get("Retry-After")) || 1;
   throw new CallFailed(response.status, answer.detail ?? `The server answered ${response.status}.`, retryAfter);
@@ -51,9 +68,9 @@ export function upload(path, files) {
 }
 
 // A file that was moved or edited after it was chosen fails as a dead network does. This tells the two apart.
-export async function isReadable(file) {
+export async function filesAreReadable({ file, reference }) {
   try {
-    await file?.slice(0, 1).arrayBuffer();
+    for (const one of [file, reference]) await one?.slice(0, 1).arrayBuffer();
     return true;
   } catch {
     return false;

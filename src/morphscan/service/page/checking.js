@@ -1,12 +1,12 @@
 // Checking the cases that wait. While the server is down, busy or wants a key, they go on waiting.
-import { isReadable, pause, upload } from "./api.js";
+import { RETRY_SECONDS, filesAreReadable, pause, upload } from "./api.js";
 import { changed, state, stateOf } from "./state.js";
 
 // Two keep a worker busy during an upload, and leave room in the server's queue for other people.
 const AT_ONCE = 2;
 // A photo that ends its worker is answered with 503 every time, so those answers are counted.
 const MOST_BUSY_ANSWERS = 10;
-const RETRY_SECONDS = 2;
+// Just over the server's usual time limit for a photo.
 const LATE_SECONDS = 25;
 const inFlight = new Set();
 
@@ -45,12 +45,13 @@ async function check(item) {
 
 async function handleFailure(item, error) {
   if (error.status === 401) return;
-  if (!(await isReadable(item.file)) || !(await isReadable(item.reference))) {
+  if (error.status === 503) item.busyAnswers += 1;
+  if (!(await filesAreReadable(item))) {
     item.failure = { reason: "unreadable", message: "The file was moved or changed after it was added. Add it again." };
   } else if (error.unreachable) {
     report(error.message);
     await pause(RETRY_SECONDS);
-  } else if (error.status === 503 && (item.busyAnswers = (item.busyAnswers ?? 0) + 1) < MOST_BUSY_ANSWERS) {
+  } else if (error.status === 503 && item.busyAnswers < MOST_BUSY_ANSWERS) {
     report("The service is busy.");
     await pause(error.retryAfter * item.busyAnswers);
   } else {

@@ -30,7 +30,9 @@ export function downloadCsv(cases) {
   const rows = cases.map(rowOf);
   const names = [...new Set(rows.flatMap((row) => [...row.keys()]))];
   // A null `face` or `comparison` needs no column beside those of its parts.
-  const header = names.filter((name) => !names.some((other) => other.startsWith(`${name}_`)));
+  const hasParts = (name) => names.some((other) => other.startsWith(`${name}_`));
+  const isEmpty = (name) => rows.every((row) => row.get(name) == null);
+  const header = names.filter((name) => !(hasParts(name) && isEmpty(name)));
   const lines = [header, ...rows.map((row) => header.map((name) => row.get(name)))];
   const text = lines.map((line) => line.map(cell).join(",") + "\r\n").join("");
   const link = document.createElement("a");

@@ -62,7 +62,9 @@ function add(photos) {
 
 async function caseFor(photo) {
   for (const known of state.cases.filter((item) => item.name === photo.name)) {
-    if (known.failure?.reason === "unreadable" || (await haveSameBytes(known.file, photo.file))) {
+    // A file that could not be read has no bytes to compare. A verdict on it must not pass to what may be another photo.
+    const replacesUnreadable = known.failure?.reason === "unreadable" && !known.verdict;
+    if (replacesUnreadable || (await haveSameBytes(known.file, photo.file))) {
       known.file = photo.file;
       if (known.failure) checkAgain(known);
       return known;

@@ -1,5 +1,5 @@
 // Starting the page, and the controls that concern the whole list.
-import { call, pause, useKey } from "./api.js";
+import { RETRY_SECONDS, call, pause, takeKeyFromAddress, useKey } from "./api.js";
 import { checkAgain, checkWaiting } from "./checking.js";
 import { downloadCsv } from "./csv.js";
 import { drawDetail } from "./detail.js";
@@ -13,40 +13,49 @@ import { changed, choose, isDecided, newCase, onChange, sortBySuspicion, state }
 import { drawVerdict } from "./verdict.js";
 import { drawViewer } from "./viewer.js";
 
-const RETRY_SECONDS = 2;
 const CONNECT_SECONDS = 20;
 
 function drawFrame() {
-  const { cases, keyNeeded, trouble } = state;
-  const unsaved = cases.find((item) => item.saveProblem);
+  const { cases, keyNeeded } = state;
   $("key-form").hidden = !keyNeeded;
-  const needsKey = keyNeeded && cases.length ? "Photos wait until you enter the key." : "";
-  setText($("trouble"), needsKey || (unsaved ? `A verdict is not saved. ${unsaved.saveProblem} Keep this page open.` : trouble));
+  setText($("trouble"), troubleWords());
   $("tools").hidden = !cases.length;
   $("retry").hidden = !cases.some((item) => item.failure);
 }
 
+function troubleWords() {
+  const unsaved = state.cases.find((item) => item.saveProblem);
+  if (unsaved) return `A verdict is not saved. ${unsaved.saveProblem} Keep this page open.`;
+  if (state.keyNeeded && state.cases.length) return "Photos wait until you enter the key.";
+  return state.trouble;
+}
+
 // Ask what the server offers. Throws `CallFailed`.
 async function connect() {
+  // Listed before the call, since the answer may lack a verdict that is saved meanwhile.
+  const unsaved = state.cases.filter((item) => item.draft);
   const { model, can_compare, review } = await call("v1/page", { seconds: CONNECT_SECONDS });
   Object.assign(state, { canCompare: can_compare, keyNeeded: false, trouble: "" });
-  if (!review) setText($("model"), `Model ${model.name} · ${model.hash.slice(0, 12)}`);
-  else if (!state.cases.length) openReview(review);
+  if (review) openReview(review, unsaved);
+  else setText($("model"), `Model ${model.name} · ${model.hash.slice(0, 12)}`);
   changed();
 }
 
-function openReview({ name, examiner, verdicts_file, cases }) {
+// A review that was started again may have other rows. Its list replaces the page's, but for the `unsaved` cases.
+function openReview({ name, examiner, verdicts_file, cases }, unsaved) {
   setText($("subject"), name);
   setText($("model"), `Verdicts go to ${verdicts_file}`);
   setText($("empty-title"), "Nothing to review: no row is flagged or unassessed");
   $("examiner").value = sessionStorage.getItem("examiner") ?? examiner;
-  state.cases = cases.map((row) => newCase({ ...row, name: row.result.path }));
+  const others = cases.filter((row) => !unsaved.some((item) => item.key === row.key));
+  state.cases = [...unsaved, ...others.map((row) => newCase({ ...row, name: row.result.path }))];
   sortBySuspicion();
   choose(state.cases.find((item) => !isDecided(item)) ?? state.current);
   $("list").focus();
 }
 
 async function start() {
+  takeKeyFromAddress();
   for (;;) {
     try {
       return await connect();
@@ -67,17 +76,19 @@ function useReference(item, file) {
 
 $("key-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const key = $("key").value.trim();
+  useKey($("key").value.trim());
   try {
-    // A header cannot carry other characters, and no key has them.
-    useKey(/^[ -~]+$/.test(key) ? key : "");
     await connect();
+    $("key").value = "";
     setText($("key-problem"), "");
     $(state.cases.length ? "list" : "choose").focus();
   } catch (error) {
     setText($("key-problem"), error.status === 401 ? "That key was not accepted." : `${error.message} The key could not be tried.`);
   }
 });
+
+// A review that was started again has a new key. Opening its address in this tab does not reload the page.
+addEventListener("hashchange", start);
 
 $("add-reference").addEventListener("click", () => $("reference-file").click());
 $("reference-file").addEventListener("change", ({ target }) => {
@@ -117,8 +128,12 @@ addEventListener("beforeunload", (event) => {
 for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
 
 state.reviewing = document.body.classList.contains("reviewing");
-if (state.reviewing) setText($("empty-title"), "Opening the results…");
-else acceptPhotos();
+if (state.reviewing) {
+  setText($("empty-title"), "Opening the results…");
+  setText($("key-label"), "Paste the whole address that morphscan review printed, or your own key");
+} else {
+  acceptPhotos();
+}
 [drawFrame, drawList, drawDetail, drawViewer, drawVerdict, drawReport, checkWaiting, fetchPictures].forEach(onChange);
 changed();
 start();

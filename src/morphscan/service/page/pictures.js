@@ -1,9 +1,8 @@
 // Fetching the current case's pictures. They are large, so only the last few cases' are kept.
-import { call, isReadable, upload } from "./api.js";
+import { RETRY_SECONDS, call, filesAreReadable, upload } from "./api.js";
 import { changed, nextUndecided, state } from "./state.js";
 
 const KEPT_CASES = 4;
-const RETRY_SECONDS = 2;
 const kept = new Map();
 let fetching = false;
 
@@ -35,7 +34,7 @@ export async function fetchPictures() {
 }
 
 async function withoutPictures(item, error) {
-  if (!(await isReadable(item.file)) || !(await isReadable(item.reference))) {
+  if (!(await filesAreReadable(item))) {
     return { notices: ["The file was moved or changed after it was added, so it cannot be shown."] };
   }
   const retry = error.unreachable || [401, 503].includes(error.status);

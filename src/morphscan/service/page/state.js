@@ -21,10 +21,11 @@ export function newCase(fields) {
     reference: null, // A file that the examiner added.
     result: null,
     failure: null, // { reason, message }, if the server gave no result and trying again by itself would not help.
+    busyAnswers: 0, // How often the server has answered 503 for it.
     seen: false, // Its result has been on the screen.
     verdict: null, // { verdict, note, examiner, decided_at }
     draft: null, // { verdict, note }, while they differ from what is recorded.
-    saveProblem: "",
+    saveProblem: "", // Why the draft could not be recorded.
     ...fields,
   };
 }

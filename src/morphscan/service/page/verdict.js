@@ -1,12 +1,12 @@
 // The examiner's verdict and note. A case counts as decided only once they are recorded.
-import { call } from "./api.js";
+import { RETRY_SECONDS, call } from "./api.js";
 import { $, setText } from "./dom.js";
 import { picturesOf } from "./pictures.js";
 import { changed, choose, isDecided, nextUndecided, state, stateOf } from "./state.js";
 import { VERDICTS } from "./words.js";
 
+// A save that takes longer is shown as failed, and tried again.
 const SAVE_SECONDS = 10;
-const RETRY_SECONDS = 2;
 // A note is saved after such a pause in her typing, and when she leaves it.
 const TYPING_PAUSE_SECONDS = 2;
 // Saves go out one after another, so that the last one made is the last one stored.

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, HTTPException, Request, Response
 
-from morphscan.photos.decode import MAX_BYTES
+from morphscan.photos.limits import MAX_BYTES
 from morphscan.service.capacity import Capacity
 from morphscan.service.pool import Workers
 from morphscan.service.review.cases import StoredCase, view_case
@@ -40,7 +40,8 @@ def create_review_app(review: Review, workers: Workers) -> FastAPI:
 
     @app.get("/v1/page")
     def page_settings() -> Response:
-        verdicts = {key: verdict.model_dump() for key, verdict in list(review.verdicts.latest.items())}
+        # A copy, since another thread may add a verdict meanwhile.
+        verdicts = {key: verdict.model_dump() for key, verdict in review.verdicts.latest.copy().items()}
         cases = [
             {"key": key, "result": case.result, "verdict": verdicts.get(key)} for key, case in review.cases.items()
         ]

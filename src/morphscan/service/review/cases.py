@@ -9,7 +9,7 @@ from pathlib import Path
 
 from morphscan.errors import MorphscanError, NotAssessed
 from morphscan.files import content_key
-from morphscan.photos.decode import read_bytes
+from morphscan.photos.sources import read_bytes
 from morphscan.screening.model_reference import ModelReference
 from morphscan.screening.result import ResultDict
 from morphscan.screening.results_rows import read_rows

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from morphscan.errors import MorphscanError
 from morphscan.screening.result import Decision, ResultDict
 
 # A note of this length still fits on the one-page report.
 MOST_NOTE_CHARACTERS = 1000
+MOST_NAME_CHARACTERS = 100
 # Every line that we write begins so.
 _LINE_START = b'{"format": 1, "case": "'
 
@@ -35,7 +36,7 @@ class Entry(BaseModel):
 
     verdict: Literal["accept", "reject", "new_photo"] | None
     note: str = Field("", max_length=MOST_NOTE_CHARACTERS)
-    examiner: str = Field("", max_length=100)
+    examiner: str = Field("", max_length=MOST_NAME_CHARACTERS)
     added_reference: AddedReference | None = None
 
 
@@ -83,6 +84,7 @@ class VerdictsFile:
             decided_at=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
             **dict(entry),
         )
+        # `format` and `case` go first, to give `_LINE_START`.
         line = json.dumps({"format": 1, "case": case} | verdict.model_dump()).encode() + b"\n"
         with self._writing:
             self._append(line)
@@ -108,8 +110,8 @@ class VerdictsFile:
                 continue
             try:
                 verdict = Verdict.model_validate(json.loads(line))
-            except (ValueError, ValidationError):
-                if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
+            except ValueError:  # Not JSON, or not a verdict's fields.
+                if not _is_half_written(line):
                     raise MorphscanError(
                         f"{self.path}, line {number}: not a verdict that this morphscan can read. "
                         "Mend the line, or name another file with --verdicts."
@@ -120,6 +122,12 @@ class VerdictsFile:
             self.latest[verdict.case] = verdict
         if content and not content.endswith(b"\n"):
             self._append(b"\n")
+
+
+def _is_half_written(line: bytes) -> bool:
+    """Whether `line` starts as ours do, and breaks off. One that was edited by hand still has its closing brace."""
+    starts_as_ours = _LINE_START.startswith(line[: len(_LINE_START)])
+    return starts_as_ours and not line.rstrip(b" \t").endswith((b"\n", b"\r", b"}"))
 
 
 @contextmanager
