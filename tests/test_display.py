@@ -1,3 +1,4 @@
+import re
 from itertools import count
 
 from morphscan.display import progress_bar
@@ -9,4 +10,4 @@ def test_a_log_gets_a_line_of_progress_now_and_then(capsys):
         assert list(bar.track(range(100), description="Scoring")) == list(range(100))
     lines = capsys.readouterr().err.splitlines()
     assert 1 < len(lines) < 20
-    assert all(line.startswith("Scoring: ") and " of 100" in line for line in lines)
+    assert all(re.fullmatch(r"Scoring: \d+ of 100, 0:\d\d:\d\d left", line) for line in lines)

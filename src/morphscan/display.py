@@ -35,10 +35,11 @@ class _Bar(Progress):
     def advance(self, task_id: TaskID, advance: float = 1) -> None:
         super().advance(task_id, advance)
         task = self.tasks[task_id]
-        if self.logged and task.time_remaining and (task.elapsed or 0) > self._last_line + _LOG_SECONDS:
-            self._last_line = task.elapsed or 0
+        elapsed = task.elapsed or 0
+        if self.logged and elapsed > self._last_line + _LOG_SECONDS and task.time_remaining:
+            self._last_line = elapsed
             left = timedelta(seconds=task.time_remaining)
-            say(f"{task.description}: {task.completed:.0f} of {task.total}, {left} left")
+            say(f"{task.description}: {task.completed:.0f} of {task.total:.0f}, {left} left")
 
 
 def progress_bar(shown: bool = True) -> Progress:
