@@ -110,6 +110,20 @@ def test_check_many_takes_whatever_check_takes(comparer, hopper, workers):
     assert [result.score for result in results] == pytest.approx([result.score for result in expected], abs=1e-5)
 
 
+def test_what_is_no_photo_at_all_gets_a_result_that_says_so(screener):
+    closed, at_its_end = io.BytesIO(b"abc"), io.BytesIO()
+    closed.close()
+    at_its_end.write(HOPPER.read_bytes())
+    with HOPPER.open(encoding="utf-8") as in_text_mode:
+        # None is what OpenCV's imread gives for a file that it cannot read.
+        wrong = [None, [HOPPER], iter([]), closed, in_text_mode, io.StringIO("abc"), at_its_end, "a\0.jpg", "\ud800"]
+        results = [screener.check(photo) for photo in wrong]
+    assert {result.reason for result in results} == {"unreadable"}
+    assert ["Pass a path" in result.message for result in results] == [True] * 6 + [False] * 3
+    assert "seek(0)" in results[6].message
+    assert list(screener.check_many(wrong[:4])) == results[:4]
+
+
 def test_in_a_plain_script_a_stalled_or_fatal_photo_fails_alone(tmp_path):
     code = """
 import os, time

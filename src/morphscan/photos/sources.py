@@ -66,8 +66,6 @@ def read_bytes(source: FileSource) -> bytes:
 
 
 def _read_path(path: str) -> bytes:
-    if "\0" in path:
-        raise NotAssessed("unreadable", "The path holds a NUL character, which no file name does.")
     holder = file_on_disk(path)
     if holder != path:
         return open_archive(holder).read(PurePath(path).relative_to(holder).as_posix())
@@ -76,7 +74,10 @@ def _read_path(path: str) -> bytes:
             raise NotAssessed("unreadable", URL_ADVICE)
         if os.path.islink(path):
             raise OSError("it is a link that leads nowhere. If it points to a share, mount that")
-    status = os.stat(path)
+    try:
+        status = os.stat(path)
+    except ValueError:
+        raise NotAssessed("unreadable", "The path holds a character that no file name can, such as NUL.") from None
     if stat.S_ISDIR(status.st_mode):
         os.scandir(path).close()  # A folder that could not be searched gets the system's reason.
     if not stat.S_ISREG(status.st_mode):
@@ -89,9 +90,17 @@ def _read_path(path: str) -> bytes:
 
 
 def _read_stream(stream: BinaryIO) -> bytes:
-    # A pipe or a socket may answer a read with less than it has.
-    parts, size = [], 0
-    while size <= MAX_BYTES and (part := stream.read(_READ_BYTES)):
-        parts.append(part)
-        size += len(part)
-    return b"".join(parts)
+    data = bytearray()
+    try:
+        # A pipe or a socket may answer a read with less than it has.
+        while len(data) <= MAX_BYTES and (part := stream.read(_READ_BYTES)):
+            data += part
+    except (AttributeError, TypeError, ValueError):  # It is no stream, or gives text, or is closed.
+        raise NotAssessed(
+            "unreadable",
+            f"This {type(stream).__name__} cannot be read as a photo. "
+            "Pass a path, bytes, a stream that is open in binary mode, a PIL image or an RGB array.",
+        ) from None
+    if not data:
+        raise NotAssessed("unreadable", "The stream is empty, or is at its end. Rewind it with seek(0).")
+    return bytes(data)

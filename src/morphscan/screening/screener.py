@@ -77,4 +77,4 @@ class Screener:
         Raises:
             MorphscanError: `photos` is one photo, a number is not positive, or as for `check`.
         """
-        return check_in_workers(self.model_reference, photos, workers, time_limit)
+        return check_in_workers(self.model_reference, self.model, photos, workers, time_limit)
