@@ -18,12 +18,17 @@ from morphscan.photos.limits import MAX_BYTES, check_bytes
 
 # Every worker holds the directory, at about 0.6 kB a member.
 MAX_MEMBERS = 100_000
+# A member's entry takes 46 bytes and its name, so this allows long names.
 MAX_DIRECTORY_BYTES = 320 * MAX_MEMBERS
 # Photos hardly shrink in a ZIP, so one that unpacks to over 1 GB and over 100 times its own size holds something else.
 UNPACKED_ALLOWANCE = 10**9
 MAX_EXPANSION = 100
-# The record that ends a ZIP, its ZIP64 form, and the longest comment after them.
-_TAIL_BYTES = 22 + 76 + 65_535
+# A ZIP ends with a record of its directory's member count and length, and then a comment. A large one (ZIP64) has a
+# wider record and a locator before that. The formats skip all but the count and the length.
+_END_MARK, _LOCATOR_MARK = b"PK\x05\x06", b"PK\x06\x07"
+_END_RECORD, _WIDE_RECORD = struct.Struct("<10xHI6x"), struct.Struct("<32xQQ8x")
+_LOCATOR_BYTES, _LONGEST_COMMENT = 20, 65_535
+_TAIL_BYTES = _WIDE_RECORD.size + _LOCATOR_BYTES + _END_RECORD.size + _LONGEST_COMMENT
 _ENCRYPTED_FLAG = 1
 # Enough for a list whose photos and references lie in a few archives.
 _OPEN_ARCHIVES = 8
@@ -107,7 +112,8 @@ class Archive:
 def open_archive(path: str) -> Archive:
     """The archive at `path`. Its directory is parsed once a process, until the file changes. Raises as `Archive`."""
     status = os.stat(path)
-    opened = _cached(os.path.abspath(path), status.st_size, (status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+    version = (status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    opened = _cached(os.path.abspath(path), status.st_size, version)
     if isinstance(opened, NotAssessed):
         raise NotAssessed(opened.reason, opened.message)
     return opened
@@ -161,11 +167,12 @@ def _check_directory(file: IO[bytes], size: int) -> None:
     """Apply the limits to what the archive's last record states, since `zipfile` parses a directory of any size."""
     file.seek(max(0, size - _TAIL_BYTES))
     tail = file.read(_TAIL_BYTES)
-    end = tail.rindex(b"PK\x05\x06")
-    if tail[end - 20 : end - 16] == b"PK\x06\x07":  # ZIP64: a 56-byte record and its 20-byte locator come first.
-        count, length = struct.unpack_from("<QQ", tail, end - 76 + 32)
+    end = tail.rindex(_END_MARK)
+    locator = end - _LOCATOR_BYTES
+    if tail.startswith(_LOCATOR_MARK, locator):
+        count, length = _WIDE_RECORD.unpack_from(tail, locator - _WIDE_RECORD.size)
     else:
-        count, length = struct.unpack_from("<HI", tail, end + 10)
+        count, length = _END_RECORD.unpack_from(tail, end)
     if count > MAX_MEMBERS or length > MAX_DIRECTORY_BYTES:
         raise _too_many_members()
 

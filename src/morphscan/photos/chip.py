@@ -8,6 +8,7 @@ from asn1crypto import parser
 from morphscan.errors import NotAssessed
 
 _UNIVERSAL, _APPLICATION, _CONTEXT = 0, 1, 2
+# An element has a handful of children, and a record a few faces. The limit keeps a damaged file from taking long.
 _MOST_CHILDREN = 64
 # A tag of over two bytes, or an indefinite length. Chips use neither, and the parser could spend minutes on one.
 _LONG_TAG = rb"[\x1f\x3f\x5f\x7f\x9f\xbf\xdf\xff]"
@@ -20,7 +21,12 @@ _TO_BLOCKS = [(_APPLICATION, 21), (_APPLICATION, 97), (_APPLICATION, 96), (_APPL
 _WRAPPER, _RECORD = (_CONTEXT, 1), (_APPLICATION, 5)
 _TO_IMAGES = [_RECORD, (_CONTEXT, 1), (_UNIVERSAL, 16), (_CONTEXT, 1), (_CONTEXT, 0), (_CONTEXT, 0), (_CONTEXT, 0)]
 
-_OLD_RECORD, _VERSION_2011 = b"FAC\0", b"030\0"
+_OLD_RECORD = b"FAC\0"
+_RECORD_2011 = _OLD_RECORD + b"030\0"
+# An ISO/IEC 19794-5 record, in bytes: where it states its number of faces, and its header in each edition.
+_FACE_COUNT_AT, _HEADER_2005, _HEADER_2011 = 12, 14, 17
+# Before each image of the 2005 edition come the facts about its face, any feature points, and those about the image.
+_FACE_FACTS, _FEATURE_POINT, _IMAGE_FACTS = 20, 8, 12
 # JPEG, a JPEG 2000 file or codestream, and PNG.
 _IMAGE_START = re.compile(rb"\xff\xd8\xff|\0\0\0\x0cjP  |\xff\x4f\xff\x51|\x89PNG")
 # Some issuers state a face block's length a byte short, or leave out one 8-byte feature point.
@@ -50,7 +56,8 @@ def _images(data: bytes) -> list[bytes]:
     if (class_, number) == _RECORD:
         return _descend(data, _TO_IMAGES)
     images = []
-    for block in _descend(data, _TO_BLOCKS[_TO_BLOCKS.index((class_, number)) :]):
+    outermost = _TO_BLOCKS.index((class_, number))  # The file may start at any of these levels.
+    for block in _descend(data, _TO_BLOCKS[outermost:]):
         images += _record_images(block) if block.startswith(_OLD_RECORD) else _descend(block, [_WRAPPER, *_TO_IMAGES])
     return images
 
@@ -75,8 +82,8 @@ def _descend(data: bytes, path: list[Tag]) -> list[bytes]:
 
 def _record_images(record: bytes) -> list[bytes]:
     """The images of an ISO/IEC 19794-5 record, of the 2005 or the 2011 edition."""
-    (count,) = struct.unpack_from(">H", record, 12)
-    start = 17 if record[4:8] == _VERSION_2011 else 14
+    (count,) = struct.unpack_from(">H", record, _FACE_COUNT_AT)
+    start = _HEADER_2011 if record.startswith(_RECORD_2011) else _HEADER_2005
     images = []
     for number in range(1, min(count, _MOST_CHILDREN) + 1):
         first, end = _image_span(record, start)
@@ -90,8 +97,8 @@ def _record_images(record: bytes) -> list[bytes]:
 def _image_span(record: bytes, start: int) -> tuple[int, int]:
     """Where the image of the face block at `start` begins, and where the block is stated to end."""
     length, feature_points = struct.unpack_from(">IH", record, start)
-    if record[4:8] != _VERSION_2011:
-        return start + 20 + 8 * feature_points + 12, start + length
+    if not record.startswith(_RECORD_2011):
+        return start + _FACE_FACTS + _FEATURE_POINT * feature_points + _IMAGE_FACTS, start + length
     # The later edition's header has several parts of varying length, none of which we need.
     found = _IMAGE_START.search(record, start, start + length)
     return found.start() if found else len(record), start + length

@@ -35,6 +35,9 @@ _SRGB_GAMMAS = (0.43, 0.48)
 _CREDIBLE_GAMMAS = (0.1, 3.0)
 # Makers' versions of the sRGB profile move a colour by less than this on average, in levels of 255.
 _SRGB_TOLERANCE = 1.0
+# Where a profile's header names its colour space.
+_COLOUR_SPACE = slice(16, 20)
+# From XYZ to the eye's cone responses, in which one white is adapted to another.
 _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
 # Every fifth level, so that the table's points are whole levels.
 _TABLE_SIZE = 52
@@ -90,7 +93,8 @@ def _within(value: float, bounds: tuple[float, float]) -> bool:
 def _without_opacity(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
     """The colours in a mode that profiles apply to, and the opacity if there is one."""
     if not image.has_transparency_data:
-        return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB"), None
+        colours = image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
+        return colours, None
     grey = image.mode in ("L", "LA")
     if image.mode != "RGBA":
         image = image.convert("RGBA")
@@ -128,7 +132,7 @@ def _is_srgb(profile: bytes) -> bool:
     """Whether a profile is named sRGB and also acts as it. "sRGB linear", for one, does not."""
     if not _profile_name(profile).startswith("sRGB"):
         return False
-    is_grey = profile[16:20] == b"GRAY"
+    is_grey = profile[_COLOUR_SPACE] == b"GRAY"
     levels = np.arange(0, 256, 17, dtype=np.uint8)
     colours = levels[None] if is_grey else np.stack(np.meshgrid(levels, levels, levels), -1).reshape(1, -1, 3)
     probe = Image.fromarray(colours)
@@ -151,13 +155,20 @@ def _other_primaries(info: dict[Any, Any]) -> Primaries | None:
 def _primaries_table(primaries: Primaries) -> ImageFilter.Color3DLUT:
     """From other primaries to sRGB's, with sRGB's curve on both sides."""
     levels = np.linspace(0, 1, _TABLE_SIZE)
-    light = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
-    colours = np.stack(np.meshgrid(light, light, light, indexing="ij")[::-1], -1)
+    light = _light_from_srgb(levels)
+    blue, green, red = np.meshgrid(light, light, light, indexing="ij")  # In Pillow's tables, red changes fastest.
+    colours = np.stack([red, green, blue], -1)
     matrix = np.linalg.solve(_to_cones(_SRGB_PRIMARIES), _to_cones(primaries))
     return ImageFilter.Color3DLUT(_TABLE_SIZE, np.interp(colours @ matrix.T, light, levels).astype(np.float32))
 
 
+def _light_from_srgb(levels: np.ndarray) -> np.ndarray:
+    """sRGB's curve (IEC 61966-2-1), with both sides from 0 to 1."""
+    return np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
+
+
 def _srgb_from_light(light: np.ndarray) -> np.ndarray:
+    """The inverse of `_light_from_srgb`."""
     return np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
 

@@ -119,12 +119,23 @@ def callers_pages(image: Image.Image) -> Iterator[Image.Image]:
     with refusing_damage(image):
         for page in _page_headers(image):
             budget.spend(page)
-            if isinstance(page, JpegImageFile) and page.tile and page.fp and not page.decoderconfig and not page.tell():
-                # It has been opened but not yet decoded, so it can still be checked for missing data.
-                page.fp.seek(0)
-                yield jpeg_pixels(page.fp.read(), page)
+            if data := _undecoded_jpeg(page):
+                yield jpeg_pixels(data, page)
+            elif isinstance(page, TiffImageFile):
+                yield tiff_pixels(page).copy()
             else:
-                yield (tiff_pixels(page) if isinstance(page, TiffImageFile) else page).copy()
+                yield page.copy()
+
+
+def _undecoded_jpeg(image: Image.Image) -> bytes | None:
+    """The file of a JPEG that has only been opened, and so can still be checked for missing data."""
+    if not isinstance(image, JpegImageFile) or not image.tile or not image.fp:
+        return None
+    # The caller may have asked for a reduced size, or for another picture of an MPO.
+    if image.decoderconfig or image.tell():
+        return None
+    image.fp.seek(0)
+    return image.fp.read()
 
 
 def finish(image: Image.Image) -> Image.Image:

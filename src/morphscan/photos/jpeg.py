@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Iterator
 from io import BytesIO
+from itertools import product
 
 import simplejpeg
 from PIL import Image
@@ -20,6 +21,7 @@ from morphscan.photos.limits import damaged
 MAX_SCANS = 500
 
 _START_OF_SCAN, _END_OF_IMAGE = 0xDA, 0xD9
+# The markers that start a frame. The three among them that do not are tables and a reserved one.
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PROGRESSIVE_FRAMES = {0xC2, 0xCA}
 # A marker that starts a segment or ends the picture. Restart markers are part of a scan's data.
@@ -78,18 +80,20 @@ def _check_scans(data: bytes) -> None:
     for marker, _, contents in _segments(data):
         if marker in _FRAMES:
             progressive = marker in _PROGRESSIVE_FRAMES
-            missing = {(component, index) for component in contents[6::3] for index in range(_COEFFICIENTS)}
+            components = contents[6::3]  # After the precision, the size and their count, each has three bytes.
+            missing = set(product(components, range(_COEFFICIENTS)))
         elif marker == _START_OF_SCAN:
             scans += 1
             if scans > MAX_SCANS:
                 raise NotAssessed(
                     "too_slow", f"The JPEG has over {MAX_SCANS} scans, where ten are usual. Get a fresh copy."
                 )
+            # After their count, each component has two bytes. The last three say which coefficients and bits follow.
             components = contents[1:-3:2]
             first, last, precision = contents[-3:] if progressive else (0, _COEFFICIENTS - 1, 0)
             bits_to_come = precision & 0x0F
             if not bits_to_come:
-                missing -= {(component, index) for component in components for index in range(first, last + 1)}
+                missing -= set(product(components, range(first, last + 1)))
             if not missing and not progressive:
                 return  # The usual case, with no need to search the scan's data.
     if missing:

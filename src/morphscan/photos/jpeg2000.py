@@ -21,7 +21,10 @@ _BLOCKS_A_TILE = 30
 _CODESTREAM = b"\xff\x4f\xff\x51"
 _CODING_STYLE, _COMPONENT_STYLE, _START_OF_TILE = 0xFF52, 0xFF53, 0xFF90
 _END_MARKER = b"\xff\xd9"
+# A colour box starts with its method. With these, an ICC profile follows two more bytes.
 _PROFILE_METHODS = (2, 3)
+# The precinct sizes of a style that states none: 2^15 each way.
+_LARGEST_PRECINCT = 0xFF
 
 
 def open_jpeg2000(data: bytes) -> Image.Image:
@@ -29,7 +32,8 @@ def open_jpeg2000(data: bytes) -> Image.Image:
 
     Raises `NotAssessed` if it has over `MAX_CODE_BLOCKS` blocks, or lacks a tile.
     """
-    image = Jpeg2KImageFile(BytesIO(data if data.endswith(_END_MARKER) else data.removesuffix(b"\xff") + _END_MARKER))
+    ended = data if data.endswith(_END_MARKER) else data.removesuffix(_END_MARKER[:1]) + _END_MARKER
+    image = Jpeg2KImageFile(BytesIO(ended))
     codestream = memoryview(data)
     if not data.startswith(_CODESTREAM):
         boxes = dict(_boxes(codestream))
@@ -55,9 +59,10 @@ def _boxes(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
     while len(data) >= 8:
         length, kind = struct.unpack_from(">I4s", data)
         start = 8
-        if length == 1:
-            (length,), start = struct.unpack_from(">Q", data, 8), 16
-        length = max(length, start) if length else len(data)
+        if length == 1:  # The real length follows, in eight bytes.
+            (length,) = struct.unpack_from(">Q", data, start)
+            start += 8
+        length = max(length, start) if length else len(data)  # A length of 0 stands for all that is left.
         yield kind, data[start:length]
         if kind == b"jp2c":
             return
@@ -74,6 +79,7 @@ def _coding_styles(codestream: memoryview) -> tuple[list[memoryview], int]:
             return styles, position
         if marker in (_CODING_STYLE, _COMPONENT_STYLE):
             contents = codestream[position + 4 : position + 2 + length]
+            # Each style starts at its number of levels. What comes before that differs between the two markers.
             styles.append(contents[5:] if marker == _CODING_STYLE else contents[2:])
         position += 2 + length
 
@@ -94,11 +100,15 @@ def _check_tiles(codestream: memoryview, position: int, tiles: int) -> None:
 
 
 def _blocks_a_sample(style: memoryview) -> float:
-    """Sizes are powers of two. A block is at most half as wide and high as its resolution's precinct."""
+    """Widths and heights here are exponents of two, as the file stores them."""
     block_width, block_height = style[1] + 2, style[2] + 2
-    precincts = list(style[5:]) or [0xFF]
-    # Each resolution, from the finest down, holds a quarter as many samples as the one before.
-    return sum(
-        0.75 / 4**level / 2.0 ** (min(block_width, (sizes & 0x0F) - 1) + min(block_height, (sizes >> 4) - 1))
-        for level, sizes in enumerate(reversed(precincts))
-    )
+    precincts = list(style[5:]) or [_LARGEST_PRECINCT]
+    blocks = 0.0
+    for level, sizes in enumerate(reversed(precincts)):
+        # The finest resolution holds three quarters of the samples, and each coarser one a quarter of the one before.
+        share = 0.75 / 4**level
+        # A block is at most half as wide and high as its resolution's precinct.
+        precinct_height, precinct_width = divmod(sizes, 16)
+        width, height = min(block_width, precinct_width - 1), min(block_height, precinct_height - 1)
+        blocks += share / 2.0 ** (width + height)
+    return blocks

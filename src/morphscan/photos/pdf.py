@@ -31,6 +31,7 @@ MAX_IMAGES_A_PAGE = 2000
 MAX_READER_BYTES = 1_000_000_000
 # A backstop for a caller with no time limit of its own, and for a reader whose caller has been killed.
 MAX_READER_SECONDS = 30
+# `MAX_PIXELS` in colour, and a little more.
 _MAX_OUTPUT_BYTES = 400_000_000
 # A whole PDF ends with this mark, though some programs add a little after it.
 _END_MARK, _END_BYTES = b"%%EOF", 2048
@@ -73,7 +74,8 @@ def pdf_pages(data: bytes) -> list[Image.Image]:
     while parts:
         header, contents = parts.pop(0)
         if header["kind"] == "piece":
-            list(stored_pages(contents[1:], Budget()))
+            # Part of a picture that PDFium has drawn. It is decoded only to refuse a damaged one.
+            list(stored_pages(contents, Budget()))
         elif header["kind"] == "attachment":
             pages += _attached(header, contents, budget)
         else:

@@ -34,10 +34,13 @@ DEFAULT_DPI = 300
 COARSEST_SCAN_DPI = 50
 # An A4 page at 600 dpi fits. A finer one is drawn at a lower resolution.
 MAX_DRAWN_PIXELS = 36_000_000
+# A page is searched for pictures at one pixel a point, or fewer if it is larger than A2.
 MAX_PROBE_PIXELS = 2_000_000
+# Enough pixels to show whether an image has a mask, or is stored as a negative.
 PREVIEW_SIDE = 32
 # A frame that is widened this much no longer crops its photo.
 FRAME_WIDENING = 64
+# JPEG and JPEG 2000. Such an image is a whole file, which is passed on as it is.
 _KEPT_FILTERS = (["DCTDecode"], ["DCT"], ["JPXDecode"])
 _WHITE = (255, 255, 255, 255)
 
@@ -69,6 +72,7 @@ class Placed:
 
     @property
     def is_black_and_white(self) -> bool:
+        """Whether it has one bit a pixel, as a scanner's layer of text has."""
         return not self.is_file and self.image.get_metadata().bits_per_pixel == 1
 
 
@@ -77,14 +81,16 @@ class Output:
 
     def __init__(self, limits: dict[str, int]) -> None:
         self.limits = limits
-        self._seen: set[bytes] = set()
+        self._seen: set[tuple[bool, bytes]] = set()
         self._bytes = 0
 
     def write(self, header: dict[str, Any], data: Any = b"") -> None:
-        digest = hashlib.sha256(data).digest()
-        if len(data) and digest in self._seen:
+        """Write `header` as a line of JSON and then `data`, unless the same data has been written before."""
+        # A file that was written only as a piece, to be checked, may still be a picture on another page.
+        key = (header["kind"] == "piece", hashlib.sha256(data).digest())
+        if len(data) and key in self._seen:
             return
-        self._seen.add(digest)
+        self._seen.add(key)
         self._bytes += len(data)
         if self._bytes > self.limits["output"]:
             raise Refusal("memory")
@@ -92,6 +98,7 @@ class Output:
         sys.stdout.buffer.write(data)
 
     def write_bitmap(self, header: dict[str, Any], bitmap: Any) -> None:
+        """Write the pixels of one of PDFium's bitmaps, with their layout added to `header`."""
         layout = {"size": (bitmap.width, bitmap.height), "layout": bitmap.mode, "stride": bitmap.stride}
         self.write(header | layout | {"kind": "bitmap"}, bitmap.buffer)
 
@@ -218,7 +225,8 @@ def _is_masked(placed: Placed) -> bool:
 
 
 def _has_holes(preview: bytes) -> bool:
-    return min(preview[3::4]) < 255
+    opacities = preview[3::4]  # Each pixel is blue, green, red and opacity.
+    return min(opacities) < 255
 
 
 def _write_image(placed: Placed, header: dict[str, Any], output: Output) -> None:
@@ -230,14 +238,14 @@ def _write_image(placed: Placed, header: dict[str, Any], output: Output) -> None
     _write_for_checking(placed, output)
     bitmap = _drawn_alone(placed, placed.size) if _has_holes(preview) else placed.image.get_bitmap()
     a, b, c, d, _, _ = placed.matrix.get()
-    output.write_bitmap(header | {"mirrored": a * d < b * c}, bitmap)
+    determinant = a * d - b * c
+    output.write_bitmap(header | {"mirrored": determinant < 0}, bitmap)
 
 
 def _write_for_checking(placed: Placed, output: Output) -> None:
     """PDFium draws what it can of an image that is cut short, and says nothing. Our own decoders do say."""
     if placed.is_file:
-        # The prefix keeps these bytes apart from the same file as a picture on another page.
-        output.write({"kind": "piece"}, b"\0" + bytes(placed.image.get_data(decode_simple=True)))
+        output.write({"kind": "piece"}, placed.image.get_data(decode_simple=True))
 
 
 def _profile(placed: Placed) -> bytes:

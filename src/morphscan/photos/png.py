@@ -22,8 +22,9 @@ _ORIENTATION_KEYWORDS = (b"XML:com.adobe.xmp\0", b"Raw profile type exif\0", b"e
 _TEXT_BYTES = 500_000
 _TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 _SIGNATURE_BYTES = 8
-# A chunk's length, type and checksum.
-_FRAME_BYTES = 12
+# A chunk's contents have its length and type before them, and a checksum after.
+_HEAD_BYTES, _CHECKSUM_BYTES = 8, 4
+_FRAME_BYTES = _HEAD_BYTES + _CHECKSUM_BYTES
 _BIT_DEPTH_AT = 24
 
 
@@ -33,7 +34,7 @@ def open_png(data: bytes) -> Image.Image:
     info: dict[Any, Any] = {}
     left_out = False
     for kind, chunk in _chunks(data):
-        contents = chunk[8:-4]
+        contents = chunk[_HEAD_BYTES:-_CHECKSUM_BYTES]
         if kind == b"cICP":
             info["nclx_profile"] = {"color_primaries": contents[0], "transfer_characteristics": contents[1]}
         if kind == b"iCCP":
@@ -70,7 +71,7 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     position = _SIGNATURE_BYTES
     while position + _FRAME_BYTES <= len(data):
         length, kind = struct.unpack_from(">I4s", data, position)
-        if kind == b"IDAT" and position + 8 + length > len(data):
+        if kind == b"IDAT" and position + _HEAD_BYTES + length > len(data):
             raise damaged()
         yield kind, memoryview(data)[position : position + _FRAME_BYTES + length]
         if kind == b"IEND":
@@ -91,8 +92,9 @@ def _is_worth_keeping(kind: bytes, contents: memoryview) -> bool:
         return False
     _keyword, _, rest = bytes(contents).partition(b"\0")
     if kind == b"zTXt":
-        packed = rest[1:]
+        packed = rest[1:]  # After the method of compression.
     elif kind == b"iTXt" and rest[:1] == b"\1":
+        # After that flag for compression come the method, a language and a title.
         packed = rest[2:].split(b"\0", 2)[-1]
     else:
         return True
