@@ -14,6 +14,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Any, origin: object) -> Self:
+        """Return the settings that `values` hold. Raises `MorphscanError`, naming `origin` and the first wrong key."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:

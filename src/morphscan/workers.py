@@ -112,6 +112,10 @@ class Pool:
         for started in [self._waiters.submit(worker.start) for worker in self._workers]:
             started.result()
 
+    def start_one(self) -> None:
+        """Begin to start one worker, without waiting. If it cannot start, the first task tries again and says why."""
+        self.submit(_do_nothing)
+
     def submit(self, function: Callable[..., Outcome], *arguments: Any) -> Future[Outcome]:
         """Run `function(*arguments)` in the next free worker.
 
@@ -217,6 +221,10 @@ def map_in_order(
 def workers_worth_starting(item_count: int) -> int:
     """Return the number of workers that `item_count` items repay the starting of."""
     return max(1, item_count // WORTH_A_WORKER)
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def _set_up_worker(threads: int, prepare: Callable[[], object] | None) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from morphscan import __version__
 from morphscan.cli import calibrate, check, evaluate, models, morph, review, serve, study, train
 from morphscan.errors import MorphscanError
 from morphscan.workers import silence_size_warning
@@ -31,9 +32,7 @@ for verb in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print("morphscan", version("morphscan"))
+        print("morphscan", __version__)
         raise typer.Exit
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from morphscan.cli.options import MatcherOption, ModelOption, WorkersOption
+from morphscan.cli.options import AnyDeviceOption, MatcherOption, ModelOption, WorkersOption
 from morphscan.errors import MorphscanError, require_extra
 from morphscan.workers import TIME_LIMIT, WORTH_A_WORKER, Pool, require_positive, usable_cores, workers_worth_starting
 
@@ -39,7 +39,7 @@ def check(
         float, Option(metavar="SECONDS", help="A photo that takes longer is not assessed: too_slow.")
     ] = TIME_LIMIT,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
-    device: Annotated[str, Option(help="Where the detectors run: cpu, cuda, cuda:N or mps.")] = "cpu",
+    device: AnyDeviceOption = "cpu",
 ) -> None:
     """Screen photos for morphs.
 
@@ -56,7 +56,7 @@ def check(
     load = _loader(model, device, matcher, cases.has_references)
     with _pool_for(cases, workers or usable_cores(), load, time_limit) as pool:
         if not ray:
-            pool.submit(int)  # The first worker loads the model while this process imports the rest.
+            pool.start_one()  # It loads the model while this process imports the rest.
 
         from morphscan.cli.check_output import exit_code, print_results, print_summary
         from morphscan.screening.batch import Engine, Tally, screen_into
@@ -106,9 +106,11 @@ def _loader(model: str, device: str, matcher: Path | None, compares: bool) -> Ca
     """An inner function travels to a worker by value, so the worker need not import the command line."""
 
     def load() -> None:
+        from morphscan.matching.file import find_matcher
         from morphscan.screening.job import CheckJob
-        from morphscan.screening.model_reference import open_model
+        from morphscan.screening.model_reference import ModelReference, load_by_name
 
-        CheckJob(open_model(model, device, matcher), compares).load()
+        folder = load_by_name(model, device)
+        CheckJob(ModelReference(folder, device, find_matcher(matcher) if compares else None), compares).load()
 
     return load

@@ -30,6 +30,7 @@ class MatcherScaling(StrEnum):
 
 ModelOption = Annotated[str, Option("--model", help="A shipped model's name, or a model folder.")]
 DeviceOption = Annotated[Device, Option(help="Where the detectors run.")]
+AnyDeviceOption = Annotated[str, Option("--device", help="Where the detectors run: cpu, cuda, cuda:N or mps.")]
 PrecisionOption = Annotated[Precision, Option(help="Mixed precision for training.")]
 WorkersOption = Annotated[int | None, Option(min=1, show_default="one a core", help="Worker processes.")]
 SplitOption = Annotated[str | None, Option(help="Use only the manifest rows of this split.")]

@@ -53,7 +53,7 @@ class CheckJob:
         number, case = numbered
         reference = None if case.reference is None else self._from_base(case.reference)
         result, image = examine_case(self.model, Case(self._from_base(case.path), reference, case.id))
-        if self.heatmaps and image and result.heatmap is not None:
+        if self.heatmaps and image is not None and result.heatmap is not None:
             from morphscan.screening.picture import picture
 
             with replacing(self._picture_path(self.heatmaps, case)) as scratch:

@@ -1,7 +1,7 @@
 """A model by reference: cheap to send to another process, which loads it once."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 from morphscan.errors import MorphscanError
 from morphscan.matching import matchers
@@ -10,8 +10,8 @@ from morphscan.models.calibrated import MatcherScaling, PairCalibration
 from morphscan.models.folder import Folder, ModelName, open_folder
 from morphscan.models.model import Model
 
-# A process keeps this many models, and as many matchers: more than an evaluation compares at once.
-_KEPT = 16
+# The models that this worker has loaded, by their hash and device.
+_models: dict[tuple[str, str], Model] = {}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,20 @@ def open_model(model: ModelName = "default", device: str = "cpu", matcher: Match
 
 def load_model(model: ModelReference) -> Model:
     """Load `model`, once in each process. Raises `MorphscanError` if it has changed or cannot run on its device."""
-    return _load_model(model.folder.reference, model.folder.hash, model.device)
+    key = (model.folder.hash, model.device)
+    if key not in _models and load_by_name(model.folder.reference, model.device).hash != model.folder.hash:
+        raise MorphscanError(f"The model in {model.folder.reference} changed during the run. Start again.")
+    return _models[key]
+
+
+def load_by_name(name: ModelName, device: str) -> Folder:
+    """Verify and load a model, so that `load_model` finds it ready, and return its folder.
+
+    The arguments and errors are those of `open_model` and `load_model`.
+    """
+    folder = open_folder(name)
+    _models[folder.hash, device] = Model(folder, device)
+    return folder
 
 
 def load_matcher(model: ModelReference) -> matchers.Matcher:
@@ -67,7 +80,7 @@ def load_matcher(model: ModelReference) -> matchers.Matcher:
     return load_matcher_file(file, pairs.scaling, model.device)
 
 
-@lru_cache(maxsize=_KEPT)
+@cache
 def load_matcher_file(file: MatcherFile, scaling: MatcherScaling | None, device: str) -> matchers.Matcher:
     """Load a matcher once in each process, whether or not a model has thresholds for it.
 
@@ -76,11 +89,3 @@ def load_matcher_file(file: MatcherFile, scaling: MatcherScaling | None, device:
     if find_matcher(file.path) != file:
         raise MorphscanError(f"The matcher {file.path} changed during the run. Start again.")
     return matchers.load_matcher(file, scaling, device)
-
-
-@lru_cache(maxsize=_KEPT)
-def _load_model(name: str, expected_hash: str, device: str) -> Model:
-    folder = open_folder(name)
-    if folder.hash != expected_hash:
-        raise MorphscanError(f"The model in {name} changed during the run. Start again.")
-    return Model(folder, device)

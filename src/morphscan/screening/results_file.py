@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from morphscan.errors import MorphscanError
 from morphscan.files import replacing
 from morphscan.screening.results_rows import StoredRow, rows_for
@@ -37,6 +35,8 @@ class ResultsFile:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out, under whatever name they reach the file. Raises `MorphscanError` if one is in."""
+        from filelock import FileLock, Timeout  # A run that only prints its results starts sooner without it.
+
         self._target.parent.mkdir(parents=True, exist_ok=True)
         # A file beside the results holds the lock, since `rewrite` puts a new file in their place.
         lock = self._target.with_name(f".{self._target.name}.lock")
