@@ -85,6 +85,7 @@ def test_pairs_set_their_own_thresholds_and_keep_the_others(tmp_path, pairs, peo
     report = run("calibrate", listed, "--output", tmp_path / "mine", *options).stdout
     assert "Used 6 pairs. Repeats: 0. Of people already counted: 1. With no reference: 1." in report
     assert "Not assessed: 1 poor_quality" in report
+    assert f"morphscan check --model {tmp_path}/mine/ --matcher" in report
     assert all(words in report for words in ("old     new", "careful, 4 tries", "sloppy, 4 tries", "optimistic"))
     mine = Screener(tmp_path / "mine", matcher=matcher)
     results = [mine.check(*pair) for pair in pairs]

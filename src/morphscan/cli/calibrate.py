@@ -1,23 +1,24 @@
 """`morphscan calibrate`, and its report."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
 
 from morphscan.cli.options import (
-    Device,
-    DeviceOption,
+    AnyDeviceOption,
     MatcherOption,
     MatcherScalingOption,
     ModelOption,
     SplitOption,
     WorkersOption,
 )
+from morphscan.text import printable
+from morphscan.workers import usable_cores
 
 if TYPE_CHECKING:
     from morphscan.screening.calibration import Calibration
-    from morphscan.screening.cost import Cost
 
 
 def calibrate(
@@ -36,12 +37,10 @@ def calibrate(
     ] = False,
     morphs: Annotated[int, Option(min=0, help="How many of the photos to morph, to show what is caught.")] = 50,
     workers: WorkersOption = None,
-    device: DeviceOption = Device.cpu,
+    device: AnyDeviceOption = "cpu",
 ) -> None:
     """Set a model's thresholds from your own genuine photos, or genuine pairs."""
-    from morphscan.display import printable
     from morphscan.screening import calibration
-    from morphscan.workers import usable_cores
 
     done = calibration.calibrate(
         genuine,
@@ -50,7 +49,7 @@ def calibrate(
         model=model,
         split=split,
         workers=workers or usable_cores(),
-        device=device.value,
+        device=device,
         matcher=matcher,
         matcher_scaling=cast(Any, matcher_scaling and matcher_scaling.value),
         pairs_by_subject=pairs_by_subject,
@@ -62,8 +61,10 @@ def calibrate(
     print(f"\nHighest scores. {suspect} among them would raise the thresholds, so look at them:")
     for path, score in done.highest:
         print(f"  {score:.4f}  {printable(path)}")
-    photos = f"--matcher {matcher} PHOTO --reference REFERENCE" if done.pairs else "PHOTOS"
-    print("\nUse it with: " + printable(f"morphscan check --model {output} {photos}"))
+    # Without its slash, a folder that is named like a shipped model would be taken for that model.
+    command = ["morphscan", "check", "--model", f"{output}/"]
+    command += ["--matcher", str(matcher), "PHOTO", "--reference", "REFERENCE"] if done.pairs else ["PHOTOS"]
+    print(f"\nUse it with: {printable(shlex.join(command))}")
 
 
 def _show_thresholds(done: "Calibration") -> None:
@@ -85,9 +86,7 @@ def _show_thresholds(done: "Calibration") -> None:
 
 
 def _show_cost(done: "Calibration") -> None:
-    costs: dict[str, Cost] = {"new": done.after}
-    if done.before:
-        costs = {"old": done.before, **costs}
+    costs = {"old": done.before, "new": done.after} if done.before else {"new": done.after}
 
     def row(title: str, cells: list[str]) -> None:
         print(f"{title:52}" + "".join(f"{cell:>8}" for cell in cells))
@@ -101,8 +100,9 @@ def _show_cost(done: "Calibration") -> None:
     print()
     row("Morphs of your photos that are caught", list(costs))
     for kind, caught in done.after.caught.items():
-        row(f"  {kind}, {caught.attempts} tries: flagged", [f"{c.caught[kind].flagged:.0%}" for c in costs.values()])
-        row("    decided morph", [f"{cost.caught[kind].morph:.0%}" for cost in costs.values()])
+        shares = [cost.caught[kind] for cost in costs.values()]
+        row(f"  {kind}, {caught.attempts} tries: flagged", [f"{share.flagged:.0%}" for share in shares])
+        row("    decided morph", [f"{share.morph:.0%}" for share in shares])
     print("These shares are optimistic: the morphs are morphscan's own, like those that the model was trained on.")
     if done.before and any(new.flagged < done.before.caught[kind].flagged for kind, new in done.after.caught.items()):
         print(

@@ -36,6 +36,7 @@ from morphscan.screening.thresholds import (
     impostor_distances,
 )
 
+# The highest-scoring photos that the user is asked to look at: a minute's work.
 _LISTED = 10
 # Above this, the `morph` band would hold most genuine photos: the user has surely written a percentage.
 _HIGHEST_RATE = 0.5
@@ -115,15 +116,11 @@ def calibrate(
     entries = read_genuine(Path(genuine), split)
     pairs = pairs_by_subject or any(entry.reference for entry in entries)
     noun = "pairs" if pairs else "photos"
-    instruments = Instruments(ModelReference(folder, device))
     if pairs:
         instruments = _for_pairs(folder, device, matcher, matcher_scaling)
-    elif matcher_scaling or (matcher and Path(matcher) != Path(os.environ.get(VARIABLE, ""))):
-        # A matcher that is only in the environment says nothing of what the user meant.
-        raise MorphscanError(
-            f"{genuine} lists no references, so the matcher would not be used. "
-            "Give a manifest with a column 'reference', or add --pairs-by-subject, or leave the matcher out."
-        )
+    else:
+        _require_no_matcher(matcher, matcher_scaling, genuine)
+        instruments = Instruments(ModelReference(folder, device))
     with instruments.pool(workers) as pool:
         # Too few people are refused before any photo is read, and again once the unfit ones are known.
         if pairs_by_subject:
@@ -200,6 +197,16 @@ def _is_calibrated_for(card: Card, matcher: MatcherFile, scaling: MatcherScaling
     return card.pairs is not None and (card.pairs.matcher, card.pairs.scaling) == (matcher.hash, scaling)
 
 
+def _require_no_matcher(matcher: MatcherName | None, scaling: MatcherScaling | None, origin: object) -> None:
+    # The command passes on the environment's matcher too, which says nothing of what the user meant.
+    was_named = matcher and Path(matcher) != Path(os.environ.get(VARIABLE, ""))
+    if was_named or scaling:
+        raise MorphscanError(
+            f"{origin} lists no references, so the matcher would not be used. "
+            "Give a manifest with a column 'reference', or add --pairs-by-subject, or leave the matcher out."
+        )
+
+
 def _require_subjects(entries: list[Entry], origin: object) -> None:
     if any(entry.reference for entry in entries):
         raise MorphscanError(f"{origin} names its references already. Leave out --pairs-by-subject.")
@@ -228,6 +235,7 @@ def _require_enough(count: int, false_alarms: float, noun: str, remark: str = ""
     if count >= needed:
         return
     advice = f"Add {noun}"
+    # Rounded up to three decimals, so that the advice works as it is printed.
     possible = math.ceil(1000 * lowest_rate(count)) / 1000 if count else 1
     if possible < _HIGHEST_RATE:
         advice += f", or allow more false alarms: {count} can vouch for --false-alarms {possible:g}"

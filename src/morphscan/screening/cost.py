@@ -17,6 +17,7 @@ from morphscan.synthesis.morphs import METHODS, Method
 from morphscan.synthesis.pairing import look_alikes
 from morphscan.workers import Pool
 
+# The cost is given for this many applications, so that a rate of 0.1% is still a whole number.
 APPLICATIONS = 10_000
 # A careful morph is a blended face set into one person's head. A sloppy one is blended whole, and has ghosting.
 _METHODS: dict[str, tuple[Method, ...]] = {"careful": ("relit", "poisson"), "sloppy": ("whole_frame",)}
@@ -25,6 +26,8 @@ _METHODS: dict[str, tuple[Method, ...]] = {"careful": ("relit", "poisson"), "slo
 _SURROUNDINGS = 8
 _LARGEST_EYE_DISTANCE = 200
 _JPEG_QUALITY = 90
+# Both people are to pass as the morph, so each gives half.
+_EQUAL_SHARES = 0.5
 
 # Each kind's morphs. With references, a morph is measured against each of its two people.
 Morphs = dict[str, list[Measurements]]
@@ -78,11 +81,14 @@ def estimate_cost(card: Card, selection: Selection, morphs: Morphs, fitted: bool
             (k + 1) / (n + 1) of future photos, on average, rather than by k / n.
     """
     genuine = selection.samples
-    flagged, morph = _flagged_and_morph(card, [sample.measurements for sample in genuine])
-    unseen = 1 if fitted else 0
     not_assessed = round(APPLICATIONS * selection.refused_share)
     assessed = APPLICATIONS - not_assessed
-    flagged, morph = (round(assessed * (count + unseen) / (len(genuine) + unseen)) for count in (flagged, morph))
+
+    def expected(count: int) -> int:
+        share = (count + 1) / (len(genuine) + 1) if fitted else count / len(genuine)
+        return round(assessed * share)
+
+    flagged, morph = map(expected, _flagged_and_morph(card, [sample.measurements for sample in genuine]))
     bands = {"bona_fide": assessed - flagged, "review": flagged - morph, "morph": morph, "not_assessed": not_assessed}
     caught = {}
     for kind, attempts in morphs.items():
@@ -99,14 +105,16 @@ def _flagged_and_morph(card: Card, cases: Sequence[Measurements]) -> tuple[int, 
 
 def _morph_couple(instruments: Instruments, couple: tuple[int, Sample, Sample]) -> Morphs:
     model, matcher = load_model(instruments.model), instruments.matcher()
-    seed, people = couple[0], couple[1:]
+    seed, one, other = couple
+    people = (one, other)
     first, second = (
         locate(sample.path, model).trimmed(_SURROUNDINGS).at_most(_LARGEST_EYE_DISTANCE) for sample in people
     )
     rng = np.random.default_rng(seed)
     morphs: Morphs = {}
     for kind, methods in _METHODS.items():
-        made = METHODS[methods[rng.integers(len(methods))]](first, second, 0.5, rng)
+        method = methods[rng.integers(len(methods))]
+        made = METHODS[method](first, second, _EQUAL_SHARES, rng)
         portrait = locate(degrade.jpeg(made.portrait.image, quality=_JPEG_QUALITY), model)
         alone = measure(Case(portrait), model).without_maps()
         if matcher is None:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -69,15 +69,15 @@ class Sample:
     reference: FaceDescription | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Selection:
     """The samples that count, one for each person, and how many rows were left out for each cause."""
 
-    samples: list[Sample] = field(default_factory=list)
-    repeats: int = 0
-    same_people: int = 0
-    unpaired: int = 0
-    not_assessed: Counter[str] = field(default_factory=Counter)
+    samples: list[Sample]
+    repeats: int
+    same_people: int
+    unpaired: int
+    not_assessed: Counter[str]
 
     @property
     def refused_share(self) -> float:
@@ -92,13 +92,8 @@ def select_photos(entries: Sequence[Entry], instruments: Instruments, pool: Pool
     With a matcher, entries that have no reference are left out.
     """
     rows = [entry for entry in entries if entry.reference or instruments.model.matcher is None]
-    selection = Selection(unpaired=len(entries) - len(rows))
-    for outcome in run_all(pool, partial(_measure_entry, instruments), rows, "Scoring"):
-        if isinstance(outcome, NotAssessed):
-            selection.not_assessed[outcome.reason] += 1
-        else:
-            selection.samples.append(outcome)
-    return _independent(selection)
+    outcomes = run_all(pool, partial(_measure_entry, instruments), rows, "Scoring")
+    return _select(outcomes, unpaired=len(entries) - len(rows))
 
 
 def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -112,15 +107,9 @@ def by_subject(entries: Sequence[Entry]) -> list[list[Entry]]:
 def select_pairs_by_subject(people: Sequence[Sequence[Entry]], instruments: Instruments, pool: Pool) -> Selection:
     """Make one pair of each person's photos: the first that can be assessed, with the first other that can serve."""
     with_several = [photos for photos in people if len(photos) > 1]
-    selection = Selection(unpaired=len(people) - len(with_several))
-    for outcome in run_all(pool, partial(_first_pair, instruments), with_several, "Scoring"):
-        if isinstance(outcome, NotAssessed):
-            selection.not_assessed[outcome.reason] += 1
-        elif outcome is None:
-            selection.unpaired += 1
-        else:
-            selection.samples.append(outcome)
-    return _independent(selection)
+    outcomes = run_all(pool, partial(_first_pair, instruments), with_several, "Scoring")
+    paired = [outcome for outcome in outcomes if outcome is not None]
+    return _select(paired, unpaired=len(people) - len(paired))
 
 
 def run_all(
@@ -162,28 +151,34 @@ def _first_pair(instruments: Instruments, photos: Sequence[Entry]) -> Sample | N
     """None if the person's other photos are all copies or unfit. Raises the last refusal if none can be assessed."""
     model, matcher = load_model(instruments.model), instruments.matcher()
     assert matcher is not None
-    for entry in photos:
-        try:
-            sample = _measure_entry(instruments, entry)
-            break
-        except NotAssessed:
-            if entry is photos[-1]:
-                raise
+    sample = _first_assessed(instruments, photos)
     for other in photos:
-        if other is not entry:
+        if other.path != sample.path:
             with suppress(NotAssessed):
                 return _paired(sample, measure_reference(other.path, model, matcher))
     return None
 
 
-def _independent(selection: Selection) -> Selection:
-    samples = selection.samples
+def _first_assessed(instruments: Instruments, photos: Sequence[Entry]) -> Sample:
+    for entry in photos[:-1]:
+        with suppress(NotAssessed):
+            return _measure_entry(instruments, entry)
+    return _measure_entry(instruments, photos[-1])
+
+
+def _select(outcomes: Sequence[Sample | NotAssessed], unpaired: int) -> Selection:
+    samples = [outcome for outcome in outcomes if isinstance(outcome, Sample)]
+    not_assessed = Counter[str](outcome.reason for outcome in outcomes if isinstance(outcome, NotAssessed))
     fingerprints = np.array([sample.fingerprint for sample in samples])
     different = len(first_copies(fingerprints))
     kept = [samples[index] for index in one_per_person([sample.person for sample in samples], fingerprints)]
-    # Two photos with one reference are of one person, whatever the list says.
-    firsts: dict[bytes | int, Sample] = {}
-    for index, sample in enumerate(kept):
-        firsts.setdefault(sample.reference.embedding.tobytes() if sample.reference else index, sample)
-    kept = list(firsts.values())
-    return replace(selection, samples=kept, repeats=len(samples) - different, same_people=different - len(kept))
+    kept = _one_per_reference(kept)
+    return Selection(kept, len(samples) - different, different - len(kept), unpaired, not_assessed)
+
+
+def _one_per_reference(samples: list[Sample]) -> list[Sample]:
+    """Two photos with one reference are of one person, whatever the list says."""
+    firsts: dict[bytes | str, Sample] = {}
+    for sample in samples:
+        firsts.setdefault(sample.reference.embedding.tobytes() if sample.reference else sample.path, sample)
+    return list(firsts.values())

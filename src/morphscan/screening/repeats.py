@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 from PIL import Image
+from scipy.spatial import KDTree
 
 from morphscan.faces.crop import cut, eye_frame
 from morphscan.faces.locate import Portrait
 
+# The whole face, as a small square: its side in pixels, then its width and its drop below the eyes, in eye distances.
+_SIZE, _WIDTH, _DROP = 48, 2.6, 0.3
 # A fingerprint keeps this many cosine waves each way. Finer ones change when a photo is resized or saved again.
 _SIDE = 12
 # Fingerprints this near are of one photo. Resized and compressed copies lie within about 0.13 of their original.
@@ -19,17 +22,16 @@ _SEARCHED = 16
 
 def fingerprint(portrait: Portrait) -> np.ndarray:
     """The face's coarse pattern of light and dark, as a unit vector with the broadest waves first."""
-    grey = Image.fromarray(cut(portrait.image, eye_frame(portrait.points, 2.6, 0.3), 48)).convert("L")
+    grey = Image.fromarray(cut(portrait.image, eye_frame(portrait.points, _WIDTH, _DROP), _SIZE)).convert("L")
     waves = cv2.dct(np.asarray(grey, float))[:_SIDE, :_SIDE].ravel()
-    breadth = np.add.outer(range(_SIDE), range(_SIDE)).ravel()
-    vector = waves[np.argsort(breadth, kind="stable")[1:]]
+    frequencies = np.add.outer(range(_SIDE), range(_SIDE)).ravel()
+    broadest_first = np.argsort(frequencies, kind="stable")
+    vector = waves[broadest_first[1:]]  # The first is only the mean brightness.
     return (vector / max(float(np.linalg.norm(vector)), 1e-9)).astype(np.float32)
 
 
 def first_copies(fingerprints: np.ndarray) -> list[int]:
     """Return the indices of the photos that repeat no earlier one, given each photo's `fingerprint`."""
-    from scipy.spatial import KDTree  # Slow to import, and a comparison does not need it.
-
     if not len(fingerprints):
         return []
     tree = KDTree(fingerprints[:, :_SEARCHED])

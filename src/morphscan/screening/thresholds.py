@@ -33,7 +33,9 @@ def fit_thresholds(scores: np.ndarray, false_alarms: float) -> Thresholds:
         score = bounded_threshold(scores, rate)
         return Threshold(score=score, false_alarms=rate, flagged=int((scores >= score).sum()), photos=len(scores))
 
-    review = round(min(_REVIEW_WIDTH * false_alarms, (1 + false_alarms) / 2), 12)
+    halfway_to_all = (1 + false_alarms) / 2
+    # Rounded, so that a card says 0.35 and not 0.35000000000000003.
+    review = round(min(_REVIEW_WIDTH * false_alarms, halfway_to_all), 12)
     return Thresholds(review=threshold(review), morph=threshold(false_alarms))
 
 
