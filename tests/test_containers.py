@@ -78,6 +78,17 @@ def test_a_directory_is_parsed_once_until_the_archive_changes(tmp_path, monkeypa
     assert read_bytes(day / "000.jpg") == b"new"
 
 
+@pytest.mark.parametrize(("room", "parses"), [(24, 12), (23, 24)])
+def test_archives_that_are_read_in_turn_are_kept_while_their_members_fit(tmp_path, monkeypatch, room, parses):
+    opened = []
+    monkeypatch.setattr(archive, "ZipFile", lambda file: opened.append(file) or zipfile.ZipFile(file))
+    monkeypatch.setattr(archive, "_KEPT_MEMBERS", room)
+    days = [written(tmp_path / f"{day}.zip", zipped({"a.jpg": str(day), "b.jpg": str(day)})) for day in range(12)]
+    for name in ("a.jpg", "b.jpg"):
+        assert [int(read_bytes(day / name)) for day in days] == list(range(12))
+    assert len(opened) == parses
+
+
 def test_where_one_photo_is_meant_a_zip_must_hold_one():
     assert distance(only_page(zipped({"a.jpg": JPEG, "notes.txt": "hello"})), PHOTO) == 0
     assert refusal(zipped({"a.jpg": JPEG, "b.jpg": JPEG})).reason == "several_faces"

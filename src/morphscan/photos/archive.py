@@ -6,7 +6,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from io import BytesIO, RawIOBase
 from pathlib import PurePosixPath
 from typing import IO, Any, cast
@@ -16,7 +16,7 @@ from morphscan.errors import NotAssessed
 from morphscan.photos import kinds
 from morphscan.photos.limits import MAX_BYTES, check_bytes
 
-# Every worker holds the directory, at about 0.6 kB a member.
+# `zipfile` holds the whole directory in every process, at about 0.7 kB a member.
 MAX_MEMBERS = 100_000
 # A member's entry takes 46 bytes and its name, so this allows long names.
 MAX_DIRECTORY_BYTES = 320 * MAX_MEMBERS
@@ -30,8 +30,9 @@ _END_RECORD, _WIDE_RECORD = struct.Struct("<10xHI6x"), struct.Struct("<32xQQ8x")
 _LOCATOR_BYTES, _LONGEST_COMMENT = 20, 65_535
 _TAIL_BYTES = _WIDE_RECORD.size + _LOCATOR_BYTES + _END_RECORD.size + _LONGEST_COMMENT
 _ENCRYPTED_FLAG = 1
-# Enough for a list whose photos and references lie in a few archives.
-_OPEN_ARCHIVES = 8
+# A list may take its rows from many archives in turn, so a process keeps their directories. It has room for the
+# largest archive of photos beside the largest of references, or for some months of small daily ones.
+_KEPT_MEMBERS, _KEPT_ARCHIVES = 2 * MAX_MEMBERS, 128
 
 
 class Archive:
@@ -57,6 +58,9 @@ class Archive:
 
     def __iter__(self) -> Iterator[str]:
         return iter(sorted(self._members))
+
+    def __len__(self) -> int:
+        return len(self._members)
 
     def may_hold_photo(self, name: str) -> bool:
         """False for the members that would be skipped in a folder: text, tables and system files."""
@@ -109,11 +113,19 @@ class Archive:
             return member.read(limit)
 
 
+# By each file's path and state, oldest first. A refusal is kept too, since a list may name thousands of members of an
+# archive that is refused.
+_kept: dict[tuple[object, ...], Archive | NotAssessed] = {}
+
+
 def open_archive(path: str) -> Archive:
     """The archive at `path`. Its directory is parsed once a process, until the file changes. Raises as `Archive`."""
-    status = os.stat(path)
-    version = (status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-    opened = _cached(os.path.abspath(path), status.st_size, version)
+    path, status = os.path.abspath(path), os.stat(path)
+    key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    opened = _kept.get(key)
+    if opened is None:
+        opened = _kept[key] = _open_or_refuse(path, status.st_size)
+        _forget_the_oldest()
     if isinstance(opened, NotAssessed):
         raise NotAssessed(opened.reason, opened.message)
     return opened
@@ -124,13 +136,21 @@ def only_photo(data: bytes) -> bytes:
     return Archive(BytesIO(data)).only_photo()
 
 
-@lru_cache(maxsize=_OPEN_ARCHIVES)
-def _cached(path: str, size: int, version: tuple[int, ...]) -> Archive | NotAssessed:
-    """A refusal is kept too, since a list may name thousands of members of an archive that is refused."""
+def _open_or_refuse(path: str, size: int) -> Archive | NotAssessed:
     try:
         return Archive(cast(IO[bytes], _UnheldFile(path, size)))
     except NotAssessed as refusal:
         return NotAssessed(refusal.reason, refusal.message)
+
+
+def _forget_the_oldest() -> None:
+    members = 0
+    # A copy, since another thread may be adding an archive.
+    for count, (key, opened) in enumerate(reversed(_kept.copy().items()), 1):
+        if isinstance(opened, Archive):
+            members += len(opened)
+        if members > _KEPT_MEMBERS or count > _KEPT_ARCHIVES:
+            _kept.pop(key, None)
 
 
 class _UnheldFile(RawIOBase):
