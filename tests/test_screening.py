@@ -139,4 +139,6 @@ def test_the_shipped_models_are_listed_and_small():
     listing = run("models").stdout
     assert shipped_names() == ["default", "mad-ddpm"]
     assert all(f"{name}  {open_folder(name).hash}" in listing for name in shipped_names())
+    pairs = open_folder("default").card.pairs.thresholds.morph
+    assert f"morph       from {pairs.score:.4f} (2.5% false alarms, set on {pairs.photos} pairs)" in listing
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 60e6
