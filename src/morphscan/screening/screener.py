@@ -21,7 +21,7 @@ class Screener:
 
     Args:
         model: A shipped model's name, or a model folder.
-        device: Where the detectors run: `cpu`, `cuda` or `cuda:N`.
+        device: Where the detectors run: `cpu`, `cuda`, `cuda:N` or `mps`.
         matcher: The face matcher's file, for comparisons. With None, the one that `MORPHSCAN_MATCHER` names, if any.
 
     Raises:
