@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -139,6 +140,7 @@ def test_the_shipped_models_are_listed_and_small():
     listing = run("models").stdout
     assert shipped_names() == ["default", "mad-ddpm"]
     assert all(f"{name}  {open_folder(name).hash}" in listing for name in shipped_names())
+    assert re.findall("needs +(.*)", listing) == ["the base install", "the train extra"]
     pairs = open_folder("default").card.pairs.thresholds.morph
     assert f"morph       from {pairs.score:.4f} (2.5% false alarms, set on {pairs.photos} pairs)" in listing
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 60e6

@@ -24,7 +24,7 @@ def models(
         if as_json:
             print(json.dumps(folder.description))
             continue
-        light = card.finder == "dlib" and all(detector.spec.has_graph for detector in card.detectors.values())
+        light = card.finder != "retinaface" and all(detector.spec.has_graph for detector in card.detectors.values())
         print(f"{printable(card.name)}  {folder.hash}")
         print(f"  detectors   {', '.join(card.detectors)}")
         print(f"  needs       {'the base install' if light else 'the train extra'}")
