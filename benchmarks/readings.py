@@ -31,7 +31,7 @@ CHANGES = {
 @torch.no_grad()
 def main(labelled: Path) -> None:
     folder = open_folder("mad-ddpm")
-    locator, card = load_locator(folder.path), folder.card
+    locator, card = load_locator(folder.path, folder.card.finder), folder.card
     scores = defaultdict(lambda: defaultdict(list))
     crops = [(e.method, locator(decode(e.path)).crop(card.crop)) for e in read_photos(labelled, labelled=True)]
     for name, changes in CHANGES.items():

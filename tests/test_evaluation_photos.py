@@ -9,9 +9,10 @@ import pytest
 from conftest import COLLINS, HOPPER, MORPH, run
 from PIL import Image, ImageOps
 
-from morphscan import MorphscanError, evaluate
+from morphscan import MorphscanError, Screener, evaluate
 from morphscan.evaluation.functions import GuardedFunction, import_function
 from morphscan.evaluation.protocols import PROTOCOLS
+from morphscan.models.folder import SHIPPED
 
 
 def rows_of(path, **wanted):
@@ -56,6 +57,17 @@ def test_the_default_model_as_a_function_gets_the_same_scores(every_protocol):
     by_name, as_function = (scores_of(every_protocol / "a/scores.csv", name) for name in ("default", "as_function"))
     assert np.isfinite(by_name).sum() >= 12
     np.testing.assert_allclose(as_function, by_name, atol=1e-6)
+
+
+def test_models_with_the_same_landmarks_keep_their_own_finders(every_protocol, screener, tmp_path):
+    other = shutil.copytree(SHIPPED / "default", tmp_path / "other")
+    card = json.loads((other / "card.json").read_text())
+    (other / "card.json").write_text(json.dumps(card | {"name": "other", "finder": "dlib"}))
+    evaluate(every_protocol / "set", tmp_path / "report", models=["default", other], protocols="published", draws=0)
+    alone = [screener.check(HOPPER).score, Screener(other).check(HOPPER).score]
+    together = [float(row["score"]) for row in rows_of(tmp_path / "report/scores.csv", label="bona_fide")[:2]]
+    assert alone[0] != pytest.approx(alone[1], abs=1e-4)
+    assert together == pytest.approx(alone, abs=1e-6)
 
 
 def test_scores_of_exported_photos_join_the_report(every_protocol, monkeypatch):

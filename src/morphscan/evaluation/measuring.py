@@ -165,8 +165,8 @@ class Instruments:
 
 def finder_of(model: ModelReference) -> str:
     """Equal for models with the same finder and landmarks, which share one search for the face."""
-    checksums = model.folder.card.checksums
-    return checksums[LANDMARKS] + checksums.get(RETINAFACE, "")
+    card = model.folder.card
+    return card.finder + card.checksums[LANDMARKS] + card.checksums.get(RETINAFACE, "")
 
 
 def _pixels_only(image: Image.Image) -> Image.Image:
